@@ -1,0 +1,1 @@
+//! The admin port: metrics, health, the live page and its JSON.

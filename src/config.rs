@@ -1,0 +1,7 @@
+//! Flags and file to a valid [`Config`].
+
+mod flags;
+mod model;
+
+pub use flags::{ListenFlags, ServeFlags};
+pub use model::*;

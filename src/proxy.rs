@@ -1,0 +1,1 @@
+//! The listener, the race of attempts and the body that taps.

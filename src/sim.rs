@@ -1,0 +1,1 @@
+//! A simulated provider, for `demo` and tests.

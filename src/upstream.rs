@@ -1,0 +1,1 @@
+//! Connections to upstreams: dialling, TLS, pools and outbound proxies.
