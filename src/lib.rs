@@ -4,15 +4,20 @@
 //! This library exists only so that the binary, benchmarks and fuzz targets share one build.
 
 mod admin;
+mod bench;
 mod cli;
+mod cluster;
 mod config;
+mod demo;
 mod export;
 mod history;
 mod measure;
+mod probe;
 mod proxy;
 mod queue;
 mod report;
 mod route;
+mod server;
 mod sim;
 mod upstream;
 mod wire;

@@ -1,0 +1,1 @@
+//! A controlled comparison of endpoints.

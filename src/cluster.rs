@@ -1,0 +1,1 @@
+//! Affinity and cooldowns, shared between replicas through Valkey or Redis.

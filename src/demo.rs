@@ -1,0 +1,1 @@
+//! Simulated regions and their traffic.

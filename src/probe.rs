@@ -1,0 +1,1 @@
+//! Small requests on a timer to upstreams that have had no traffic.

@@ -1,0 +1,1 @@
+//! The running process: listeners, workers, reloads and the drain.
