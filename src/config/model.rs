@@ -127,6 +127,21 @@ pub enum Objective {
     Order,
 }
 
+impl Objective {
+    pub const ALL: [Self; 6] = [Self::Ttft, Self::Ttfv, Self::E2e, Self::Tps, Self::Cost, Self::Order];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ttft => "ttft",
+            Self::Ttfv => "ttfv",
+            Self::E2e => "e2e",
+            Self::Tps => "tps",
+            Self::Cost => "cost",
+            Self::Order => "order",
+        }
+    }
+}
+
 /// What an upstream must meet for the `cost` objective to choose it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Slo {
@@ -233,6 +248,11 @@ impl std::fmt::Debug for Secret {
 }
 
 impl Upstream {
+    /// The URL's host name, whatever the port, in one spelling.
+    pub fn host(&self) -> String {
+        self.url.host().unwrap_or_default().trim_end_matches('.').to_ascii_lowercase()
+    }
+
     pub fn serves(&self, model: &str) -> bool {
         self.serves.is_empty() || self.serves.iter().any(|pattern| pattern.matches(model))
     }
