@@ -26,8 +26,8 @@ const HEDGE_BUDGET: f64 = 0.1;
 pub fn read(root: &Table, upstreams: &[Declared]) -> Result<Vec<Route>, Error> {
     let mut routes = Vec::<Route>::new();
     for entry in root.get("routes").map(Value::items).unwrap_or_default() {
-        if let Some(nested) = entry.entries()?.into_iter().find(|inner| inner.key != "slo" && inner.entries().is_ok()) {
-            return Err(nested.error("routes are a list. Begin each with [[routes]], and name it with name = \"...\""));
+        if entry.entries()?.first().is_some_and(|first| !KEYS.contains(&first.key) && first.entries().is_ok()) {
+            return Err(entry.error("routes are a list. Begin each with [[routes]], and name it with name = \"...\""));
         }
         let route = route(&entry.table(KEYS)?, upstreams)?;
         if routes.iter().any(|earlier| earlier.name == route.name) {
