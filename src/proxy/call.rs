@@ -1,0 +1,104 @@
+//! A request that is ready to be sent, and the few changes that each upstream's settings make to it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
+use http::{HeaderMap, HeaderValue, Method, Request, Version};
+use http_body::Frame;
+use http_body_util::{BodyExt, Full, StreamBody};
+
+use super::credentials;
+use super::deadline::Timeouts;
+use super::exchange::Exchange;
+use super::refusal::Refusal;
+use super::settings::Upstream;
+use super::upload::Upload;
+use crate::upstream::RequestBody;
+use crate::wire::{self, Edits, Facts};
+
+pub const IDENTITY: HeaderValue = HeaderValue::from_static("identity");
+
+/// Dropped when an answer is committed, and the request's body with it.
+pub struct Call<'a> {
+    pub exchange: &'a Arc<Exchange>,
+    pub method: Method,
+    pub version: Version,
+    /// Without the route's prefix.
+    pub path: &'a str,
+    pub query: Option<String>,
+    pub headers: HeaderMap,
+    pub body: Payload,
+    pub facts: Facts,
+    pub websocket: bool,
+    pub timeouts: Timeouts,
+}
+
+pub enum Payload {
+    Whole(Bytes),
+    Upload(Upload),
+}
+
+pub struct Outgoing {
+    pub request: Request<RequestBody>,
+    /// The answer will have a usage event that the client did not ask for.
+    pub added_usage: bool,
+}
+
+impl Call<'_> {
+    pub fn upload(&self) -> Option<&Upload> {
+        if let Payload::Upload(upload) = &self.body { Some(upload) } else { None }
+    }
+
+    pub fn can_be_sent_again(&self) -> bool {
+        self.upload().is_none_or(Upload::can_start_over)
+    }
+
+    pub fn outgoing(&self, upstream: &Upstream) -> Result<Outgoing, Refusal> {
+        let settings = &upstream.config;
+        let (mut headers, mut query) = (self.headers.clone(), self.query.clone());
+        if !settings.pass_client_key {
+            credentials::remove_all(&mut headers, &mut query);
+        }
+        if let Some(key) = &settings.key {
+            headers.insert(&key.header, key.value.clone());
+        }
+
+        let rename = self.facts.model.as_ref().and_then(|model| settings.models.get(model)?.name.as_deref());
+        let renamed_path = rename.and_then(|name| wire::rename_in_path(self.path, &self.facts, name));
+        let path = renamed_path.as_deref().unwrap_or(self.path);
+        let uri = upstream.target.uri(path, query.as_deref()).map_err(|_| Refusal::BadPath)?;
+
+        let mut added_usage = false;
+        let body = match &self.body {
+            Payload::Upload(upload) => upload.reader().boxed_unsync(),
+            Payload::Whole(body) if rename.is_none() && !settings.request_usage => {
+                Full::new(body.clone()).map_err(|never: Infallible| match never {}).boxed_unsync()
+            }
+            Payload::Whole(body) => {
+                let edits = Edits { model: rename, request_usage: settings.request_usage };
+                let spliced = wire::splice(body, &self.facts, edits);
+                added_usage = spliced.added_usage;
+                if added_usage {
+                    headers.insert(ACCEPT_ENCODING, IDENTITY);
+                }
+                let length: usize = spliced.pieces.iter().map(Bytes::len).sum();
+                if length > 0 {
+                    headers.insert(CONTENT_LENGTH, length.into());
+                    StreamBody::new(stream::iter(spliced.pieces).map(|piece| Ok(Frame::data(piece)))).boxed_unsync()
+                } else {
+                    RequestBody::default()
+                }
+            }
+        };
+
+        let mut request = Request::new(body);
+        *request.method_mut() = self.method.clone();
+        *request.uri_mut() = uri;
+        *request.version_mut() = self.version;
+        *request.headers_mut() = headers;
+        Ok(Outgoing { request, added_usage })
+    }
+}

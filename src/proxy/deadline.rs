@@ -1,0 +1,107 @@
+//! How long an attempt may keep the proxy waiting.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::time::{Instant, Sleep};
+
+use crate::config::{DEFAULT_TIMEOUT, Route};
+
+#[derive(Clone, Copy)]
+pub struct Timeouts {
+    /// Until the first token, or until the end of an answer that is not streamed.
+    pub answer: Duration,
+    pub answer_setting: &'static str,
+    /// Only a timeout that the user chose is a reason to try elsewhere: at the default, the client has given up too.
+    pub answer_fails_over: bool,
+    pub idle: Duration,
+    pub max_hold: Duration,
+}
+
+impl Timeouts {
+    pub fn of(route: &Route, streamed: bool) -> Self {
+        let (answer, answer_setting) = match streamed {
+            true => (route.first_token_timeout, "first_token_timeout"),
+            false => (route.response_timeout, "response_timeout"),
+        };
+        Self {
+            answer: answer.unwrap_or(DEFAULT_TIMEOUT),
+            answer_setting,
+            answer_fails_over: answer.is_some(),
+            idle: route.idle_timeout.unwrap_or(DEFAULT_TIMEOUT),
+            max_hold: route.max_hold,
+        }
+    }
+}
+
+/// An attempt's one timer. A piece does not reset it: when it fires, it is compared with the last piece's time.
+pub struct Deadline {
+    timer: Pin<Box<Sleep>>,
+    limit: Duration,
+    since: Instant,
+    between_pieces: bool,
+}
+
+impl Deadline {
+    pub fn new(since: std::time::Instant, limit: Duration) -> Self {
+        let since = Instant::from_std(since);
+        Self { timer: Box::pin(tokio::time::sleep_until(since + limit)), limit, since, between_pieces: false }
+    }
+
+    /// Counts the limit from `at` instead, if that is later.
+    pub fn postpone(&mut self, at: std::time::Instant) {
+        self.since = self.since.max(at.into());
+    }
+
+    pub fn is_between_pieces(&self) -> bool {
+        self.between_pieces
+    }
+
+    /// From now on the limit is `idle`, and the caller postpones it with every piece.
+    pub fn switch_to_idle(&mut self, idle: Duration, now: std::time::Instant) {
+        (self.between_pieces, self.limit, self.since) = (true, idle, now.into());
+        if self.since + idle < self.timer.deadline() {
+            self.timer.as_mut().reset(self.since + idle);
+        }
+    }
+
+    pub fn poll_passed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        loop {
+            ready!(self.timer.as_mut().poll(cx));
+            let due = self.since + self.limit;
+            if due <= self.timer.deadline() {
+                return Poll::Ready(());
+            }
+            self.timer.as_mut().reset(due);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[tokio::test(start_paused = true)]
+    async fn the_idle_limit_runs_from_the_last_piece() {
+        let start = Instant::now();
+        let mut deadline = Deadline::new(start.into_std(), 600 * SECOND);
+        deadline.switch_to_idle(5 * SECOND, (start + SECOND).into_std());
+        deadline.postpone((start + 4 * SECOND).into_std());
+        poll_fn(|cx| deadline.poll_passed(cx)).await;
+        assert_eq!(start.elapsed(), 9 * SECOND);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_first_token_limit_ends_with_the_first_token() {
+        let start = Instant::now();
+        let mut deadline = Deadline::new(start.into_std(), 2 * SECOND);
+        deadline.switch_to_idle(30 * SECOND, (start + SECOND).into_std());
+        poll_fn(|cx| deadline.poll_passed(cx)).await;
+        assert_eq!(start.elapsed(), 31 * SECOND);
+    }
+}
