@@ -30,7 +30,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 pub use direct::{Direct, Order, Sent};
 pub use forward::forward;
 pub use reply::{Broken, Reply, UnreadBody};
-pub use settings::Settings;
+pub use settings::{Exposure, Settings};
 
 use crate::cluster::Cluster;
 use crate::export::{Metrics, Sinks};

@@ -58,7 +58,8 @@ pub fn refuse_browsers(head: &Parts) -> Result<(), Refusal> {
         host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok()
     };
     let in_header = head.headers.get(HOST).map(|host| Authority::try_from(host.as_bytes()));
-    if head.uri.authority().is_none_or(names_loopback) && in_header.is_none_or(|h| h.is_ok_and(|h| names_loopback(&h))) {
+    if head.uri.authority().is_none_or(names_loopback) && in_header.is_none_or(|h| h.is_ok_and(|h| names_loopback(&h)))
+    {
         Ok(())
     } else {
         Err(Refusal::Browser("the request's Host is neither localhost nor an IP address"))
@@ -70,7 +71,8 @@ pub fn check_path(method: &Method, path: &str) -> Result<(), Refusal> {
     // Servers differ in how often they decode, whether a backslash separates, and whether `;` ends a segment.
     let decoded = decode(path);
     let decoded = decode(&decoded);
-    let is_dots = |segment: &str| matches!(segment.split([';', '?', '#', '\0']).next().map(str::trim), Some("." | ".."));
+    let is_dots =
+        |segment: &str| matches!(segment.split([';', '?', '#', '\0']).next().map(str::trim), Some("." | ".."));
     let climbs = decoded.contains('.') && decoded.split(['/', '\\']).any(is_dots);
     if method == Method::CONNECT || !path.starts_with('/') || climbs { Err(Refusal::BadPath) } else { Ok(()) }
 }

@@ -78,7 +78,8 @@ impl Attempt {
     pub fn heard_head(&mut self, head: &Parts, facts: &Facts, now: Instant) {
         let status = head.status.as_u16();
         self.head = Some((status, now));
-        self.meter = Some(Meter::new(facts, status, &head.headers, self.exchange.settings.config.limits.measured_event));
+        self.meter =
+            Some(Meter::new(facts, status, &head.headers, self.exchange.settings.config.limits.measured_event));
         self.read_retry_after(head, &[]);
     }
 

@@ -43,7 +43,8 @@ pub fn remove_keys(headers: &mut HeaderMap, query: &mut Option<String>, doomed: 
     }
     remove_protocols(headers, |protocol| key_in_protocol(protocol).is_some_and(&doomed));
     if let Some(pairs) = query.take() {
-        let kept: Vec<_> = pairs.split('&').filter(|pair| !key_in_parameter(pair).is_some_and(|k| doomed(&k))).collect();
+        let kept: Vec<_> =
+            pairs.split('&').filter(|pair| !key_in_parameter(pair).is_some_and(|k| doomed(&k))).collect();
         *query = (!kept.is_empty()).then(|| kept.join("&"));
     }
 }

@@ -13,7 +13,7 @@ use super::call::{Call, Payload};
 use super::deadline::Timeouts;
 use super::dispatch::dispatch;
 use super::exchange::Exchange;
-use super::{Proxy, Settings, Shared};
+use super::{Exposure, Proxy, Settings, Shared};
 use crate::config::{Config, Route};
 use crate::export::Metrics;
 use crate::measure::{Outcome, Record, Source, Text};
@@ -51,7 +51,8 @@ impl Direct {
     pub fn standalone(config: Config) -> Result<Self, String> {
         let router = Arc::new(Mutex::new(Router::new(&config, rand::random())));
         let metrics = Metrics::new(&config, router.clone());
-        Ok(Self::within(Arc::new(Shared::new(Settings::new(Arc::new(config), true)?, router, metrics, None))))
+        let settings = Settings::new(Arc::new(config), Exposure::default())?;
+        Ok(Self::within(Arc::new(Shared::new(settings, router, metrics, None))))
     }
 
     /// The router learns from these requests, and their records reach every sink.
@@ -75,7 +76,8 @@ impl Direct {
             (ledger.copy_to, ledger.started) = (Some(copy_to), Instant::now());
         }
         let limit = Some(order.timeout);
-        let route = Route { first_token_timeout: limit, idle_timeout: limit, response_timeout: limit, ..Route::default() };
+        let route =
+            Route { first_token_timeout: limit, idle_timeout: limit, response_timeout: limit, ..Route::default() };
         let call = Call {
             exchange: &exchange,
             method: Method::POST,

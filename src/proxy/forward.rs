@@ -48,8 +48,8 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
     if let Endpoint::Inference(api) = endpoint {
         exchange.ledger().record.api = api;
     }
-    let app = exchange.settings.clients.admit(&mut head.headers, &mut query)?;
-    exchange.ledger().record.app = app;
+    let app = exchange.settings.clients.admit(&mut head.headers, &mut query);
+    exchange.ledger().record.app = if exchange.settings.exposure.admits_anyone { app.unwrap_or(None) } else { app? };
     access::check_path(&head.method, uri.path())?;
 
     let client_upgrade = head.extensions.remove::<OnUpgrade>().filter(|_| headers::asks_for_websocket(&head.headers));
@@ -163,9 +163,11 @@ fn check_keys(
 ) -> Result<(), Refusal> {
     let settings = &exchange.settings;
     let ordinary = *endpoint != Endpoint::Other;
-    let serving = settings.members(route).filter(|member| facts.model.as_ref().is_none_or(|model| member.serves(model)));
-    let mut keyed = serving.take(if ordinary { usize::MAX } else { 1 }).filter(|member| member.key.is_some()).peekable();
-    if keyed.peek().is_some() && settings.on_loopback && settings.clients.is_empty() {
+    let serving =
+        settings.members(route).filter(|member| facts.model.as_ref().is_none_or(|model| member.serves(model)));
+    let mut keyed =
+        serving.take(if ordinary { usize::MAX } else { 1 }).filter(|member| member.key.is_some()).peekable();
+    if keyed.peek().is_some() && settings.exposure.on_loopback && settings.clients.is_empty() {
         access::refuse_browsers(head)?;
     }
     keyed.try_for_each(|member| access::check_reach(member, path, ordinary))

@@ -13,8 +13,16 @@ use crate::upstream::Target;
 pub struct Settings {
     pub config: Arc<Config>,
     pub(super) clients: ClientKeys,
-    pub(super) on_loopback: bool,
+    pub(super) exposure: Exposure,
     upstreams: Vec<Arc<Upstream>>,
+}
+
+/// Who can reach the listener. No reload changes this.
+#[derive(Clone, Copy, Default)]
+pub struct Exposure {
+    pub on_loopback: bool,
+    /// For the demo, which holds no keys: a client key names an app, but none is needed.
+    pub admits_anyone: bool,
 }
 
 pub(super) struct Upstream {
@@ -25,7 +33,7 @@ pub(super) struct Upstream {
 }
 
 impl Settings {
-    pub fn new(config: Arc<Config>, on_loopback: bool) -> Result<Self, String> {
+    pub fn new(config: Arc<Config>, exposure: Exposure) -> Result<Self, String> {
         let prepare = |upstream: &config::Upstream| {
             Ok(Arc::new(Upstream {
                 config: upstream.clone(),
@@ -36,7 +44,7 @@ impl Settings {
             }))
         };
         let upstreams = config.upstreams.iter().map(prepare).collect::<Result<_, String>>()?;
-        Ok(Self { clients: ClientKeys::new(&config.clients), config, on_loopback, upstreams })
+        Ok(Self { clients: ClientKeys::new(&config.clients), config, exposure, upstreams })
     }
 
     pub(super) fn upstream(&self, name: &str) -> Option<&Arc<Upstream>> {
@@ -96,7 +104,7 @@ mod tests {
         };
         let routes =
             vec![route("gpt", None, &["gpt-*"]), route("voice", Some("/voice"), &["fast"]), route("rest", None, &[])];
-        let settings = Settings::new(Arc::new(Config { routes, ..Config::default() }), true).unwrap();
+        let settings = Settings::new(Arc::new(Config { routes, ..Config::default() }), Exposure::default()).unwrap();
         for (path, model, wanted) in [
             ("/v1/responses", Some("gpt-5"), Some("gpt")),
             ("/v1/responses", Some("llama"), Some("rest")),

@@ -12,7 +12,8 @@ use crate::wire::Facts;
 pub fn facts(query: Option<&str>) -> Facts {
     let mut pairs = form_urlencoded::parse(query.unwrap_or_default().as_bytes());
     let mut facts = Facts::default();
-    facts.model = pairs.find(|(name, _)| name == "model").map(|(_, model)| model[..model.floor_char_boundary(256)].into());
+    facts.model =
+        pairs.find(|(name, _)| name == "model").map(|(_, model)| model[..model.floor_char_boundary(256)].into());
     facts
 }
 

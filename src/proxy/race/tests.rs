@@ -40,7 +40,8 @@ const FAILOVER: Option<Next> = Some(Next::Failover);
 
 #[tokio::test(start_paused = true)]
 async fn a_failure_moves_the_request_on() {
-    let got = run(&[(10, None, Some(Next::FailedDial)), (20, Some("503"), FAILOVER), (30, Some("c"), None)], None).await;
+    let got =
+        run(&[(10, None, Some(Next::FailedDial)), (20, Some("503"), FAILOVER), (30, Some("c"), None)], None).await;
     assert_eq!(got, Run { answer: Some("c"), took_ms: 60, asked_for: vec![Next::FailedDial, Next::Failover] });
 }
 
