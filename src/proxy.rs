@@ -32,7 +32,6 @@ pub use forward::forward;
 pub use reply::{Broken, Reply, UnreadBody};
 pub use settings::{Exposure, Settings};
 
-use crate::cluster::Cluster;
 use crate::export::{Metrics, Sinks};
 use crate::route::Router;
 use crate::upstream::Pool;
@@ -45,7 +44,6 @@ pub struct Shared {
     pub metrics: Arc<Metrics>,
     /// `None` where the sender of each request takes its record.
     pub sinks: Option<Sinks>,
-    pub cluster: ArcSwapOption<Cluster>,
     /// Set at the end of a drain: what is dropped from then on was cut by the proxy, not left by its client.
     pub cutting: AtomicBool,
     buffered: Arc<intake::Budget>,
@@ -58,7 +56,6 @@ impl Shared {
             router,
             metrics,
             sinks,
-            cluster: ArcSwapOption::empty(),
             cutting: AtomicBool::new(false),
             buffered: Arc::default(),
         }

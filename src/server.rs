@@ -21,14 +21,13 @@ use tokio::runtime::Runtime;
 
 use self::signals::{Signal, Signals};
 use self::worker::Workers;
-use crate::cluster::Cluster;
 use crate::config::{Config, ListenFlags};
 use crate::export::{self, Metrics, SinkOptions, Sinks};
 use crate::proxy::{Direct, Exposure, Settings, Shared};
 use crate::queue::{Queue, lock};
 use crate::route::Router;
 use crate::upstream::BoxError;
-use crate::{admin, history, probe};
+use crate::{admin, history};
 
 /// More workers spread connections to upstreams thinner than they gain.
 const DEFAULT_MAX_WORKERS: usize = 4;
@@ -92,7 +91,6 @@ impl Server {
         }
 
         let shared = Arc::new(Shared::new(settings, router.clone(), metrics.clone(), Some(sinks)));
-        shared.cluster.store(join_cluster(&config, &shared)?);
         let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_MAX_WORKERS));
         let workers = Workers::start(options.workers.map_or_else(cores, NonZeroUsize::get), listener, &shared)?;
 
@@ -110,7 +108,6 @@ impl Server {
             simulated: options.simulated,
         };
         admin::start(admin_listener, state)?;
-        runtime.spawn(probe::start(config.clone(), router, Direct::within(shared.clone())));
 
         let parts = Parts { shared, config, exposure, history, ready, workers };
         Ok(Self { runtime, signals, parts, listen_addr, admin_addr })
@@ -169,9 +166,6 @@ impl Parts {
     fn apply(&self, config: Config) -> Result<(), BoxError> {
         let (config, shared) = (Arc::new(config), &self.shared);
         let settings = Arc::new(Settings::new(config.clone(), self.exposure)?);
-        if config.redis_url != self.config.load().redis_url {
-            shared.cluster.store(join_cluster(&config, shared)?);
-        }
         match (&self.history, config.history) {
             (Some(history), Some(retention)) => history.set_retention(retention),
             (None, None) => {}
@@ -198,11 +192,6 @@ impl Parts {
             () = tokio::time::sleep(limit) => tracing::warn!("cutting {} open requests at drain_timeout", open.get()),
         }
     }
-}
-
-fn join_cluster(config: &Config, shared: &Shared) -> Result<Option<Arc<Cluster>>, BoxError> {
-    let Some(url) = &config.redis_url else { return Ok(None) };
-    Ok(Some(Arc::new(Cluster::start(url, shared.router.clone(), shared.metrics.clone())?)))
 }
 
 fn base_url(config: &Config, listen_addr: SocketAddr) -> String {

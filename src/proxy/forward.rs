@@ -78,9 +78,6 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
         Endpoint::StoredResponse { id } => Some(id.clone()),
         _ => facts.stored_state.clone(),
     };
-    if let Some(cluster) = exchange.proxy.shared.cluster.load_full() {
-        cluster.recall(stored.as_deref(), facts.conversation).await;
-    }
     let route = choose_route(exchange, uri.path(), facts.model.as_deref(), stored.as_deref())?;
     exchange.ledger().record.route = Some(route.name.clone());
     let path = &uri.path()[route.prefix.as_ref().map_or(0, String::len)..];
@@ -146,7 +143,7 @@ fn choose_route<'a>(
     let settings = &exchange.settings;
     let leading_home = stored.filter(|_| model.is_none()).and_then(|id| {
         let router = lock(&exchange.proxy.shared.router);
-        let home = router.home_of(id)?;
+        let home = None::<&str>?;
         settings.routes_at(path).find(|route| settings.members(route).any(|member| member.name == home))
     });
     leading_home.or_else(|| settings.route_for(path, model)).ok_or(Refusal::NoRoute)
