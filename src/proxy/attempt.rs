@@ -187,6 +187,7 @@ impl Attempt {
             upstream: Some(settings.name.clone()),
             region: settings.region.clone(),
             in_flight: Some(self.in_flight),
+            service_tier: ledger.record.service_tier.clone(),
             outcome: entry.outcome,
             e2e_ms: Some(millis(now - ledger.started)),
             ..Record::default()

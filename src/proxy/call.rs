@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
 use http::{HeaderMap, HeaderValue, Method, Request, Version};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody};
@@ -83,6 +83,9 @@ impl Call<'_> {
                 added_usage = spliced.added_usage;
                 if added_usage {
                     headers.insert(ACCEPT_ENCODING, IDENTITY);
+                }
+                if spliced.decoded {
+                    headers.remove(CONTENT_ENCODING);
                 }
                 let length: usize = spliced.pieces.iter().map(Bytes::len).sum();
                 if length > 0 {

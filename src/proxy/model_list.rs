@@ -38,7 +38,7 @@ pub async fn extend(answer: &mut Answer, names: &[&str], limits: &Limits, share:
             break false;
         }
     };
-    if let Some(longer) = is_whole.then(|| wire::add_models(&list, names)).flatten() {
+    if let Some(longer) = is_whole.then(|| wire::add_models(&list, names.iter().copied())).flatten() {
         answer.headers_mut().insert(CONTENT_LENGTH, longer.len().into());
         answer.headers_mut().remove(ETAG);
         list = longer;
