@@ -66,7 +66,7 @@ impl Direct {
         headers.insert(USER_AGENT, HeaderValue::from_static(concat!("firstlight/", env!("CARGO_PKG_VERSION"))));
         let exchange = Exchange::begin(self.0.clone(), &headers);
         let api = if let Endpoint::Inference(api) = Endpoint::of(&Method::POST, order.path) { api } else { Api::Other };
-        let facts = Facts::scan(api, order.path, &headers, &order.body, exchange.settings.config.limits.measured_event);
+        let facts = Facts::scan(api, order.path, &headers, &order.body, exchange.settings.config.limits.request_body);
 
         let (copy_to, record) = oneshot::channel();
         {

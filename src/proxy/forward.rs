@@ -58,7 +58,7 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
         Endpoint::Inference(api) => {
             let whole = read_whole(body, &exchange.settings.config.limits, &mut share).await?;
             exchange.ledger().started = Instant::now();
-            let facts = scan(api, &head, &whole, exchange.settings.config.limits.measured_event).await;
+            let facts = scan(api, &head, &whole, exchange.settings.config.limits.request_body).await;
             Exchange::refresh_settings(exchange);
             (Payload::Whole(whole), facts)
         }
