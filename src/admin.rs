@@ -1,9 +1,17 @@
 //! The admin port: metrics, health, the live page and its JSON.
 
 mod access;
+mod assets;
 mod endpoints;
 mod listener;
+mod overview;
+mod query;
 mod reply;
+mod series;
+mod slice;
+mod source;
+mod view;
+mod views;
 
 use std::io;
 use std::path::PathBuf;
@@ -11,6 +19,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use arc_swap::ArcSwap;
+use futures_util::future::join;
 
 use crate::config::Config;
 use crate::export::Metrics;
@@ -44,8 +53,8 @@ pub fn start(listener: std::net::TcpListener, state: State) -> io::Result<()> {
         let _context = runtime.enter();
         tokio::net::TcpListener::from_std(listener)?
     };
-    std::thread::Builder::new()
-        .name("admin".into())
-        .spawn(move || runtime.block_on(listener::accept(listener, endpoints)))?;
+    std::thread::Builder::new().name("admin".into()).spawn(move || {
+        runtime.block_on(join(listener::accept(listener, endpoints.clone()), endpoints.close_idle_views()))
+    })?;
     Ok(())
 }

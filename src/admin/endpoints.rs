@@ -8,23 +8,33 @@ use std::time::{Duration, Instant};
 
 use http::request::Parts;
 use http::{Method, StatusCode};
+use jiff::Timestamp;
+use serde::Serialize;
 use tokio::sync::Mutex;
 
-use super::State;
 use super::access::{self, Exposure};
+use super::overview::Overview;
+use super::query::Query;
 use super::reply::{self, Reply};
+use super::source::Source;
+use super::view::View;
+use super::views::{self, Views};
+use super::{State, assets};
 use crate::export::Metrics;
+use crate::measure::{Record, Text};
 use crate::queue::lock;
 
 pub struct Endpoints {
     state: State,
     exposure: Exposure,
     scrapes: Lane<Arc<Metrics>>,
+    queries: Lane<Views>,
 }
 
 impl Endpoints {
     pub fn new(state: State, exposure: Exposure) -> io::Result<Self> {
-        Ok(Self { scrapes: Lane::new(state.metrics.clone()), state, exposure })
+        let views = Views::new(Source::start(state.history_dir.clone(), state.recent.clone())?);
+        Ok(Self { scrapes: Lane::new(state.metrics.clone()), queries: Lane::new(views), state, exposure })
     }
 
     pub fn header_timeout(&self) -> Duration {
@@ -62,9 +72,80 @@ impl Endpoints {
                 let explanation = lock(&self.state.router).explain(Instant::now());
                 reply::json(&explanation)
             }
-            _ => reply::error(StatusCode::NOT_FOUND, "no such path: try /, /metrics, /healthz, /readyz or /api/routes"),
+            "/api/status" => self.status(request).await,
+            "/api/overview" => {
+                self.query(request, |view, query, complete, now| {
+                    reply::json(&Overview::of(view, query.by, complete, now))
+                })
+                .await
+            }
+            "/api/requests" => {
+                self.query(request, |view, query, complete, now| {
+                    reply::json(&Requests { complete, requests: view.requests(query.only_troubled, query.limit, now) })
+                })
+                .await
+            }
+            path => assets::find(path).unwrap_or_else(|| {
+                let message = format!("no such path on the admin port; model calls go to {}", self.state.base_url);
+                reply::error(StatusCode::NOT_FOUND, &message)
+            }),
         }
     }
+
+    async fn status(&self, request: &Parts) -> Reply {
+        let mut status = Status {
+            version: env!("CARGO_PKG_VERSION"),
+            base_url: self.state.base_url.clone(),
+            simulated: self.state.simulated,
+            history: self.state.history_dir.is_some(),
+            upstreams: self.state.config.load().upstreams.iter().map(|upstream| upstream.name.clone()).collect(),
+            last_request: None,
+        };
+        let job = move |views: &mut Views| {
+            // If history cannot be read, the queries say why.
+            status.last_request = views.source.last_request().unwrap_or_default();
+            reply::json(&status)
+        };
+        self.queries.run(request, job).await
+    }
+
+    async fn query(&self, request: &Parts, answer: fn(&View, &Query, bool, Timestamp) -> Reply) -> Reply {
+        let query = match Query::parse(request.uri.query().unwrap_or_default()) {
+            Ok(query) => query,
+            Err(message) => return reply::error(StatusCode::BAD_REQUEST, &message),
+        };
+        let job = move |views: &mut Views| {
+            let now = Timestamp::now();
+            match views.refreshed(&query.selection, now) {
+                Ok((view, complete)) => answer(view, &query, complete, now),
+                Err(error) => reply::error(StatusCode::SERVICE_UNAVAILABLE, &error.to_string()),
+            }
+        };
+        self.queries.run(request, job).await
+    }
+
+    pub async fn close_idle_views(&self) {
+        loop {
+            tokio::time::sleep(views::IDLE).await;
+            self.queries.0.lock().await.close_idle();
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Status {
+    version: &'static str,
+    base_url: String,
+    simulated: bool,
+    history: bool,
+    upstreams: Vec<Text>,
+    last_request: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+struct Requests<'a> {
+    complete: bool,
+    requests: Vec<&'a Record>,
 }
 
 /// One kind of heavy work, done one job at a time on another thread. Health checks and other lanes never wait for it.
@@ -83,3 +164,6 @@ impl<T: Send + 'static> Lane<T> {
         done.unwrap_or_else(|_| reply::error(StatusCode::INTERNAL_SERVER_ERROR, "the answer failed; see the log"))
     }
 }
+
+#[cfg(test)]
+mod tests;
