@@ -25,7 +25,7 @@ pub(super) fn resembles_key(text: &str) -> bool {
         let has = |class: fn(&u8) -> bool| run.as_bytes().iter().any(class);
         run.len() >= 16 && (has(u8::is_ascii_digit) || has(u8::is_ascii_lowercase) && has(u8::is_ascii_uppercase))
     };
-    text.split('/').any(|part| part.starts_with("sk-"))
+    text.split(['/', ' ', '=']).any(|part| part.starts_with("sk-"))
         || text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
 }
 

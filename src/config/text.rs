@@ -12,6 +12,8 @@ pub enum Unreadable {
     TooLarge(u64),
     #[error("line {0} is not text in a known encoding. Save the file as UTF-8")]
     Encoding(usize),
+    #[error("line {0} has a NUL byte. Remove it, or save the file as UTF-8 text")]
+    Nul(usize),
 }
 
 /// Reads a file of at most `limit` bytes. The text has no byte-order mark, and its lines end in LF.
@@ -36,7 +38,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
         },
     };
     if let Some(at) = text.find('\0') {
-        return Err(Unreadable::Encoding(line_at(text.as_bytes(), at)));
+        return Err(Unreadable::Nul(line_at(text.as_bytes(), at)));
     }
     // Joining files leaves marks at the start of later lines too, and DOS tools end a file with Ctrl-Z.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
@@ -44,7 +46,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
 }
 
 /// The line that holds this byte, counted from 1.
-pub(super) fn line_at(bytes: &[u8], offset: usize) -> usize {
+pub fn line_at(bytes: &[u8], offset: usize) -> usize {
     1 + memchr::memchr_iter(b'\n', &bytes[..offset.min(bytes.len())]).count()
 }
 
@@ -100,7 +102,7 @@ mod tests {
     fn what_would_be_garbled_is_refused_by_line() {
         let windows_1251 = b"ok\n\xcf\xf0\xe8\xe2\xe5\xf2\n".as_slice();
         for bytes in [windows_1251, b"\xc3\xbc\nZ\xfcrich", b"ok\nbinary\0", b"\xff\xfea\0\n\0b"] {
-            assert!(matches!(decode(bytes), Err(Unreadable::Encoding(2))), "{bytes:?}");
+            assert!(matches!(decode(bytes), Err(Unreadable::Encoding(2) | Unreadable::Nul(2))), "{bytes:?}");
         }
     }
 
