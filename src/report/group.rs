@@ -123,6 +123,10 @@ pub fn cells(key: &[Value]) -> Vec<Cell> {
     key.iter().map(|value| value.text().map(String::from).into()).collect()
 }
 
+pub fn is_rest(key: &[Value]) -> bool {
+    key.contains(&Value::Rest)
+}
+
 /// A group's name in a sentence or a chart.
 pub fn label(key: &[Value]) -> String {
     let parts: Vec<Text> = key.iter().map(|value| value.text().unwrap_or("(none)".into())).collect();
@@ -206,6 +210,11 @@ impl<T: Default> Groups<T> {
     /// The columns that name a group in a table.
     pub fn columns(&self) -> Vec<Column> {
         self.by.iter().map(|dimension| dimension.column()).collect()
+    }
+
+    /// A group's name for programs: an object with a member for each dimension.
+    pub fn to_json(&self, key: &[Value]) -> serde_json::Value {
+        self.by.iter().zip(key).map(|(dimension, value)| (dimension.name(), value.text().map(String::from))).collect()
     }
 
     /// What a reader must be told if the limit was passed.

@@ -1,0 +1,94 @@
+//! Times and periods as people write them, and as a report says them.
+
+use std::ops::Range;
+
+use jiff::civil::{DateTime, Time};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+
+use crate::config::units;
+
+pub type Period = Range<Timestamp>;
+
+/// A time without an offset is in the zone of `now`.
+pub fn parse_time(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
+    let text = text.trim();
+    let in_zone = |time: DateTime| now.time_zone().to_timestamp(time).ok();
+    let lowercase = text.to_lowercase();
+    let time = match lowercase.as_str() {
+        "now" => Some(now.timestamp()),
+        "today" => in_zone(now.date().into()),
+        "yesterday" => now.date().yesterday().ok().and_then(|date| in_zone(date.into())),
+        _ => (text.parse().ok())
+            .or_else(|| in_zone(text.parse().ok()?))
+            .or_else(|| in_zone(now.date().to_datetime(text.parse::<Time>().ok().filter(|_| text.contains(':'))?)))
+            .or_else(|| now.timestamp().checked_sub(units::duration(text.trim_end_matches("ago")).ok()?).ok()),
+    };
+    time.ok_or_else(|| {
+        format!(
+            "{text:?} is not a time. Write how long ago (90min, 2h, 7d), a date (2026-03-01), a date and time \
+             (2026-03-01T14:00, with or without an offset), a time today (14:00), today or yesterday"
+        )
+    })
+}
+
+/// The two periods that `--compare text` means, the baseline first. `chosen` is what `--since` and `--until` say.
+pub fn parse_comparison(text: &str, chosen: &Period, now: &ZonedDateTime) -> Result<[Period; 2], String> {
+    let has_since = chosen.start != Timestamp::MIN;
+    let periods = if text == "previous" {
+        let length = chosen.end.min(now.timestamp()).duration_since(chosen.start);
+        let start = chosen.start.checked_sub(length).ok().filter(|_| has_since);
+        [start.ok_or("`previous` needs --since, which gives the periods their length")?..chosen.start, chosen.clone()]
+    } else if let Some((from, to)) = text.split_once("..") {
+        let baseline = parse_time(from, now)?..parse_time(to, now)?;
+        let start = if has_since { chosen.start } else { baseline.end };
+        [baseline, start..chosen.end]
+    } else {
+        let split = parse_time(text, now)?;
+        [chosen.start..split, split..chosen.end]
+    };
+    let [before, after] = &periods;
+    if before.is_empty() || after.is_empty() {
+        return Err("one period would end before it starts. Check the order of the times, --since and --until".into());
+    }
+    if before.start < after.end && after.start < before.end {
+        return Err("the two periods overlap. End the baseline at or before --since".into());
+    }
+    Ok(periods)
+}
+
+pub fn show_time(time: Timestamp, zone: &TimeZone) -> String {
+    time.to_zoned_datetime(zone.clone()).strftime("%F %T %Z").to_string()
+}
+
+/// How many records there were, and the times of the first and the last.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Coverage {
+    pub count: u64,
+    pub span: Option<(Timestamp, Timestamp)>,
+}
+
+impl Coverage {
+    pub fn add(&mut self, time: Timestamp) {
+        self.count += 1;
+        self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+    }
+
+    pub fn describe(&self, zone: &TimeZone) -> String {
+        let Some((first, last)) = self.span else { return "no requests".into() };
+        let seconds = last.duration_since(first).as_secs();
+        let length = match seconds {
+            ..120 => format!("{seconds} s"),
+            120..7_200 => format!("{} min", (seconds + 30) / 60),
+            7_200..172_800 => format!("{:.1} hours", seconds as f64 / 3_600.0),
+            _ => format!("{:.1} days", seconds as f64 / 86_400.0),
+        };
+        let (requests, from) = (super::document::counted(self.count, "request"), zone.to_datetime(first));
+        format!("{requests} from {} to {} ({length})", from.strftime("%F %T"), show_time(last, zone))
+    }
+
+    pub fn to_json(self) -> serde_json::Value {
+        let (first, last) = self.span.unzip();
+        serde_json::json!({ "requests": self.count, "first": first, "last": last })
+    }
+}

@@ -1,0 +1,215 @@
+//! A report from start to end: which records, which question, and what the reader must know about the data.
+
+use std::io;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::compare::{Comparison, Side};
+use super::document::{Document, counted};
+use super::filter::Filter;
+use super::group::{Dimension, Groups};
+use super::input::{Input, Reading};
+use super::matrix::add_matrix;
+use super::period::{Coverage, Period, show_time};
+use super::rank::{Ranking, Use};
+use super::summary::Summary;
+use super::trace::Chains;
+use super::tries::FailedTries;
+use super::upstreams::Upstreams;
+use crate::history;
+use crate::measure::{Record, Source};
+use crate::wire::Api;
+
+/// A full group takes about 40 KiB.
+const MOST_GROUPS: usize = 4_000;
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub input: Input,
+    pub sources: Vec<Source>,
+    pub period: Period,
+    pub filter: Filter,
+    pub by: Vec<Dimension>,
+    pub zone: TimeZone,
+}
+
+#[derive(Clone, Debug)]
+pub enum Question {
+    Matrix,
+    /// Lists this many traces.
+    Traces(usize),
+    Rank(Use),
+    /// The baseline first. Nothing may be on both sides.
+    Compare([(Period, Filter); 2]),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    History(#[from] history::Error),
+    #[error(
+        "there is no history in {} yet. Send traffic through `firstlight serve`, give the --data-dir that it uses, \
+         or name request logs", .0.display()
+    )]
+    NoHistory(PathBuf),
+    #[error("cannot read the request log {}: {error}", path.display())]
+    Log { path: PathBuf, error: io::Error },
+    #[error(
+        "found no record in {logs}, only {}. A request log has one JSON object a line, as \
+         `firstlight serve --request-log` writes it", counted(*lines, "other line")
+    )]
+    NoRecords { logs: String, lines: u64 },
+    #[error("cannot use a temporary file for this many traces: {0}. Set TMPDIR, or shorten the period")]
+    Spill(io::Error),
+}
+
+/// What the scan saw.
+#[derive(Default)]
+struct Seen {
+    reading: Reading,
+    matched: Coverage,
+    not_inference: u64,
+}
+
+impl Query {
+    pub fn answer(&self, question: &Question) -> Result<Document, Error> {
+        match question {
+            Question::Matrix => self.matrix(),
+            Question::Traces(listed) => self.traces(*listed),
+            Question::Rank(purpose) => self.rank(*purpose),
+            Question::Compare(sides) => self.compare(sides),
+        }
+    }
+
+    /// Visits the matching records, and returns what should be said about the input.
+    pub fn records(&self, mut visit: impl FnMut(&Record)) -> Result<Vec<String>, Error> {
+        let matching = |record: &Record| self.filter.matches(record).then(|| visit(record)).unwrap_or_default();
+        Ok(self.input.read(&self.sources, &self.period, matching)?.notes)
+    }
+
+    fn matrix(&self) -> Result<Document, Error> {
+        let mut groups = Groups::<Summary>::new(&self.by, self.zone.clone(), MOST_GROUPS);
+        let (mut upstreams, mut tries) = (Upstreams::default(), FailedTries::default());
+        let seen = self.scan(&self.period, |record, matches| {
+            if matches {
+                groups.of(record).add(record);
+                upstreams.add(record);
+            }
+            tries
+                .passed_on(record)
+                .filter(|failed| self.filter.matches(failed))
+                .for_each(|failed| upstreams.add_failure(&failed));
+        })?;
+        Ok(self.document("Latency report", seen, |document| {
+            add_matrix(document, &groups);
+            upstreams.finish(document, &self.zone);
+        }))
+    }
+
+    fn traces(&self, listed: usize) -> Result<Document, Error> {
+        let mut chains = Chains::new(&self.by, self.zone.clone());
+        let seen =
+            self.scan(&self.period, |record, matches| matches.then(|| chains.add(record)).unwrap_or_default())?;
+        let totals = chains.finish(listed).map_err(Error::Spill)?;
+        Ok(self.document("Waits by trace", seen, |document| totals.add_to(document)))
+    }
+
+    fn rank(&self, purpose: Use) -> Result<Document, Error> {
+        let (mut ranking, mut tries) = (Ranking::new(purpose, &self.by, self.zone.clone()), FailedTries::default());
+        let seen = self.scan(&self.period, |record, matches| {
+            if matches {
+                ranking.add(record);
+            }
+            if let Some(failed) = tries.first(record).filter(|failed| self.filter.matches(failed)) {
+                ranking.add(&failed);
+            }
+        })?;
+        Ok(self.document(&format!("Best for {}", purpose.name()), seen, |document| ranking.finish(document)))
+    }
+
+    fn compare(&self, sides: &[(Period, Filter); 2]) -> Result<Document, Error> {
+        let [(before, _), (after, _)] = sides;
+        let (mut comparison, mut covered) = (Comparison::new(&self.by, self.zone.clone()), [Coverage::default(); 2]);
+        let seen = self.scan(&(before.start.min(after.start)..before.end.max(after.end)), |record, matches| {
+            for (side, (period, filter)) in [Side::Before, Side::After].into_iter().zip(sides) {
+                if matches && period.contains(&record.time) && filter.matches(record) {
+                    covered[side as usize].add(record.time);
+                    comparison.add(side, record);
+                }
+            }
+        })?;
+        let mut document = Document::new("What changed");
+        for ((name, coverage), (_, filter)) in ["Before", "After"].into_iter().zip(covered).zip(sides) {
+            document.text(format!("{name}: {}{}.", coverage.describe(&self.zone), condition(filter)));
+            document.fact(&name.to_lowercase(), coverage.to_json());
+        }
+        comparison.finish(&mut document);
+        self.describe_input(&mut document, seen, covered.iter().any(|side| side.count == 0));
+        Ok(document)
+    }
+
+    /// Visits the records in `period`, each with whether it passes the filter.
+    fn scan(&self, period: &Period, mut visit: impl FnMut(&Record, bool)) -> Result<Seen, Error> {
+        let (mut seen, every_api) =
+            (Seen::default(), self.filter.names(Dimension::Api) || self.by.contains(&Dimension::Api));
+        seen.reading = self.input.read(&self.sources, period, |record| {
+            let matches = self.filter.matches(record);
+            if record.api == Api::Other && !every_api {
+                seen.not_inference += u64::from(matches);
+                return;
+            }
+            if matches {
+                seen.matched.add(record.time);
+            }
+            visit(record, matches);
+        })?;
+        Ok(seen)
+    }
+
+    fn document(&self, title: &str, seen: Seen, body: impl FnOnce(&mut Document)) -> Document {
+        let (mut document, is_empty) = (Document::new(title), seen.matched.count == 0);
+        document.text(format!("Covers {}.", seen.matched.describe(&self.zone)));
+        document.fact("coverage", seen.matched.to_json());
+        let first_held = seen.reading.held.map(|(first, _)| first);
+        if let Some(first) =
+            first_held.filter(|&first| !is_empty && self.period.start != Timestamp::MIN && self.period.start < first)
+        {
+            let [asked, first] = [self.period.start, first].map(|time| show_time(time, &self.zone));
+            document.text(format!("The period starts at {asked}, but the data goes back only to {first}."));
+        }
+        body(&mut document);
+        self.describe_input(&mut document, seen, is_empty);
+        document
+    }
+
+    fn describe_input(&self, document: &mut Document, seen: Seen, is_empty: bool) {
+        let sources = self.sources.iter().map(|source| source.as_str()).collect::<Vec<_>>().join(" and ");
+        let input = self.input.describe();
+        document.note(format!("Read {sources} records from {input}{}.", condition(&self.filter)));
+        if is_empty {
+            document.note(match seen.reading.held {
+                None => "It holds none. --source chooses among traffic, probe and bench.".into(),
+                Some((first, last)) => {
+                    let [first, last] = [first, last].map(|time| show_time(time, &self.zone));
+                    format!("It holds records from {first} to {last}: check the period and the filters.")
+                }
+            });
+        }
+        if seen.not_inference > 0 {
+            let calls = counted(seen.not_inference, "call");
+            document.note(format!("Left out {calls} other than inference, such as model lists: see --api other."));
+        }
+        if self.by.iter().any(|dimension| dimension.is_time()) {
+            let zone = self.zone.iana_name().unwrap_or("local");
+            document.note(format!("Hours and days are in the {zone} time zone: --tz changes it."));
+        }
+        document.fact("skipped", seen.reading.skipped);
+        document.notes.extend(seen.reading.notes);
+    }
+}
+
+fn condition(filter: &Filter) -> String {
+    filter.describe().map(|conditions| format!(", where {conditions}")).unwrap_or_default()
+}
