@@ -93,8 +93,11 @@ fn build(text: &str, path: Option<&Path>, flags: &SourceFlags, env: Env) -> Resu
 
 fn read_file(flags: &SourceFlags) -> Result<String, Error> {
     let Some(path) = &flags.config else { return Ok(String::new()) };
-    text::read(path, MAX_FILE_BYTES)
-        .map_err(|cause| Error::new(format!("cannot read the configuration {}: {cause}", path.display())))
+    let text = text::read(path, MAX_FILE_BYTES)
+        .map_err(|cause| Error::new(format!("cannot read the configuration {}: {cause}", path.display())))?;
+    // Text copied from a web page or a chat brings no-break spaces and code fences. Lines keep their numbers.
+    let lines = text.lines().map(|line| if line.starts_with("```") { "" } else { line });
+    Ok(lines.collect::<Vec<_>>().join("\n").replace('\u{a0}', " "))
 }
 
 fn process_env(name: &str) -> Option<String> {

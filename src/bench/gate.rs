@@ -152,6 +152,14 @@ mod tests {
     }
 
     #[test]
+    fn an_answer_that_came_whole_is_judged_by_when_it_came() {
+        let (e2e_ms, e2e_tps, output_tokens) = (Some(158.0), Some(1582.0), Some(250));
+        let whole =
+            [Record { e2e_ms, e2e_tps, output_tokens, finish_reason: Some("stop".into()), ..Record::default() }];
+        assert!(fails("ttft_p50>150ms", &whole) && !fails("ttft_p50>160ms", &whole) && !fails("tps_p50<1000", &whole));
+    }
+
+    #[test]
     fn a_doubtful_condition_is_refused_with_the_fix() {
         for (text, words) in [
             ("ttft_p95", "in quotes"),

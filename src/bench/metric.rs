@@ -31,7 +31,10 @@ impl Metric {
     /// `None` is a wait that never ended.
     fn of(self, record: &Record) -> Option<f64> {
         let if_ok = |value: Option<f64>| value.filter(|_| record.outcome == Outcome::Ok);
+        // A server that ignores `stream` has no first token, yet its caller's wait did end.
+        let was_not_streamed = record.ttft_ms.is_none() && record.finish_reason.as_deref() == Some("stop");
         match self {
+            Self::Ttft | Self::Ttfv if was_not_streamed && record.output_tokens > Some(0) => if_ok(record.e2e_ms),
             Self::Ttft => record.ttft_ms,
             Self::Ttfv => record.ttfv_ms,
             Self::E2e => if_ok(record.e2e_ms),

@@ -131,10 +131,11 @@ fn a_whole_file_is_read_in_its_own_order() {
 }
 
 #[test]
-fn a_file_saved_on_windows_gives_the_same_configuration() {
+fn a_file_saved_on_windows_or_copied_from_a_page_gives_the_same_configuration() {
     let windows = format!("\u{feff}{}", WHOLE.replace('\n', "\r\n"));
     let wide: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [windows.as_bytes(), &wide] {
+    let copied = format!("```toml{}```", WHOLE.replace(" =", "\u{a0}="));
+    for bytes in [windows.as_bytes(), &wide, copied.as_bytes()] {
         assert_eq!(format!("{:?}", serve("", &[("f.toml", bytes)]).unwrap()), format!("{:?}", file(WHOLE).unwrap()));
     }
 }

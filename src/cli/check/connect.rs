@@ -67,7 +67,10 @@ async fn question(upstream: &Upstream, target: &Target, pool: &Pool) -> Result<F
     let key = upstream.key.as_ref();
     let mut finding = Finding::Unclear(StatusCode::NOT_FOUND);
     for question in &QUESTIONS {
-        let Answer { status, wants_other_key } = ask(question, key, target, pool).await?;
+        let Answer { status, wants_other_key } = match ask(question, key, target, pool).await {
+            Err(_) if finding == Finding::AnswersAnyone => break,
+            answer => answer?,
+        };
         let is_understood = status.is_success() || matches!(status.as_u16(), 400 | 422 | 429);
         finding = match key {
             None if wants_other_key && upstream.pass_client_key => return Ok(Finding::WantsClientsKey),
