@@ -1,1 +1,9 @@
 //! Simulated regions and their traffic.
+
+mod data_dir;
+mod regions;
+mod traffic;
+
+pub use data_dir::prepare_data_dir;
+pub use regions::{BROWNOUT, CHAT, MODELS, REGIONS, Regions};
+pub use traffic::start_traffic;

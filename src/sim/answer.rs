@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::script::{Ending, Script};
 
-/// Fast models put several tokens in an event, as real ones do, so that events are about this far apart.
-const EVENT_SPACING: Duration = Duration::from_millis(15);
+/// Faster models put several tokens in an event, as real ones do, so that events are about this far apart.
+const EVENT_SPACING: Duration = Duration::from_millis(25);
 
 /// One token each, and about four bytes, so that estimates come out near the truth.
 const WORDS: &[&str] = &[
@@ -25,9 +25,10 @@ pub struct Piece {
 impl Script {
     /// The events of a streamed answer. The first output is a single token.
     pub fn events(&self, head: Duration) -> Vec<Piece> {
-        let chunk = |due, delta, finish_reason: Option<&str>| {
-            let choice = json!({"index": 0, "delta": delta, "finish_reason": finish_reason});
-            Piece { due, text: format!("data: {}\n\n", self.envelope("chat.completion.chunk", json!([choice]))) }
+        let opening = self.opening("chat.completion.chunk");
+        let chunk = |due, delta: Value, finish_reason: Option<&str>| {
+            let choice = format!(r#"{{"index":0,"delta":{delta},"finish_reason":{}}}"#, json!(finish_reason));
+            Piece { due, text: format!("data: {opening}\"choices\":[{choice}]}}\n\n") }
         };
         let mut pieces = vec![chunk(head, json!({"role": "assistant", "content": ""}), None)];
         let per_event = ((self.tokens_per_second * EVENT_SPACING.as_secs_f64()) as u32).max(1);
@@ -45,9 +46,7 @@ impl Script {
             let due = self.due(self.output_tokens);
             let mut last = chunk(due, json!({}), Some(reason));
             if self.asks_usage {
-                let mut usage = self.envelope("chat.completion.chunk", json!([]));
-                usage["usage"] = self.usage();
-                last.text += &format!("data: {usage}\n\n");
+                last.text += &format!("data: {opening}\"choices\":[],\"usage\":{}}}\n\n", self.usage());
             }
             last.text += "data: [DONE]\n\n";
             pieces.push(last);
@@ -63,9 +62,7 @@ impl Script {
             message["reasoning_content"] = json!(words(0..self.reasoning_tokens));
         }
         let choice = json!({"index": 0, "message": message, "finish_reason": self.finish_reason()});
-        let mut body = self.envelope("chat.completion", json!([choice]));
-        body["usage"] = self.usage();
-        let mut text = body.to_string();
+        let mut text = format!(r#"{}"choices":[{choice}],"usage":{}}}"#, self.opening("chat.completion"), self.usage());
         if self.ending == Ending::BreaksOff {
             text.truncate(text.floor_char_boundary(text.len() / 2));
         }
@@ -101,9 +98,10 @@ impl Script {
         }
     }
 
-    fn envelope(&self, object: &str, choices: Value) -> Value {
-        let id = format!("chatcmpl-sim{}", self.serial);
-        json!({"id": id, "object": object, "created": 0, "model": self.model, "choices": choices})
+    /// What every event of an answer starts with, up to a comma. It is written once, as real servers do.
+    fn opening(&self, object: &str) -> String {
+        let (serial, model) = (self.serial, json!(self.model));
+        format!(r#"{{"id":"chatcmpl-sim{serial}","object":"{object}","created":0,"model":{model},"#)
     }
 
     fn usage(&self) -> Value {

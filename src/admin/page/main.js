@@ -106,7 +106,7 @@ async function refresh() {
     document.body.className = "stale";
     notify(`These figures are not up to date: ${error instanceof Error ? error.message : error}. Trying again.`);
   }
-  if (!document.hidden && (!paused || pause === 0)) timer = setTimeout(refresh, pause);
+  if (!document.hidden && (!paused || pause === 0)) timer = window.setTimeout(refresh, pause);
 }
 
 byId("pause").addEventListener("click", () => {
