@@ -12,8 +12,12 @@ pub const TOKEN: u64 = 100;
 /// What the next character's weight depends on. It carries over from event to event.
 #[derive(Clone, Copy, Default)]
 pub struct Context {
+    last: char,
     class: Class,
+    /// How many characters of its class came just before the last one.
     run: u8,
+    /// The last character is a lone mark that tokenizers join to a following word, as in `well-known` or `self.name`.
+    joins_word: bool,
 }
 
 /// The size of some output by both ways of counting.
@@ -55,15 +59,46 @@ impl Context {
         let (mut weight, mut breaks, mut is_first) = (0, 0, true);
         for character in text.chars() {
             let class = Class::of(character);
-            self.run = if class == self.class { self.run.saturating_add(1) } else { 0 };
-            weight += u64::from(class.weight(self.class, self.run));
-            breaks += u64::from(!is_first && class.starts_token_after(self.class));
-            (self.class, is_first) = (class, false);
+            let is_apostrophe = matches!(character, '\'' | '’');
+            breaks += u64::from(!is_first && class.starts_token_after(self.class) && !is_apostrophe);
+            weight += u64::from(self.advance(character, class));
+            is_first = false;
         }
-        // However it is weighed, an event holds a token.
         let is_long = breaks > 0 || weight > 3 * TOKEN;
         let by_events = if is_long { weight.max(2 * TOKEN) } else { TOKEN };
         Size { weight, by_events, events: 1, long_events: is_long.into() }
+    }
+
+    /// Returns the character's weight: a least-squares fit to o200k, with a word, a number and a line break held at one token.
+    #[inline]
+    fn advance(&mut self, character: char, class: Class) -> u8 {
+        use Class::*;
+        let run = if class == self.class { self.run.saturating_add(1) } else { 0 };
+        let weight = match (class, run) {
+            (Lower, 1..9) => 0,
+            (Lower, 9..) => 29,
+            (Lower, 0) if matches!(self.class, Upper | Accented) => 27,
+            (Lower | Upper, 0) if self.joins_word => 26,
+            (Space, 1) => 78,
+            (Space, _) | (Newline, 1..) => 0,
+            (Newline, 0) if self.class == Punctuation => 18,
+            (Digit, 0) if self.class == Space => 200,
+            (Punctuation, 1..) if character == self.last => 4,
+            (Punctuation, 0) | (Symbol, _) => 90,
+            (Indic, _) => 35,
+            (Emoji, _) => 200,
+            (_, 0) | (Accented, _) => 100,
+            (Upper | Punctuation, _) => 24,
+            (Digit, _) => 38,
+            (Cyrillic, _) => 12,
+            (Alphabet, _) => 19,
+            (Han, _) => 71,
+            (Kana, _) => 46,
+            (Hangul, _) => 62,
+        };
+        let joins_word = class == Punctuation && !matches!(self.class, Space | Punctuation);
+        *self = Self { last: character, class, run, joins_word };
+        weight
     }
 }
 
@@ -120,40 +155,6 @@ impl Class {
             '\u{AC00}'..='\u{D7FF}' => Self::Hangul,
             '\u{10000}'.. => Self::Emoji,
             _ => Self::Symbol,
-        }
-    }
-
-    /// `run` characters of this class came just before; if none did, one of class `previous`.
-    #[inline]
-    fn weight(self, previous: Self, run: u8) -> u8 {
-        use Class::*;
-        match (self, run) {
-            (Lower, 0) if matches!(previous, Upper | Accented) => 10,
-            (Lower | Upper, 0) if previous == Punctuation => 60,
-            (Lower | Upper | Cyrillic | Alphabet | Indic, 0) => 100,
-            (Lower, 1..6) => 2,
-            (Lower, _) => 12,
-            (Upper, _) => 25,
-            (Space, 1) => 80,
-            (Space, _) => 0,
-            (Newline, 0) if previous == Punctuation => 20,
-            (Newline, 0) => 100,
-            (Newline, _) => 0,
-            (Digit, 0) if previous == Space => 200,
-            (Digit, 0) => 100,
-            (Digit, _) => 50,
-            (Punctuation, 0) => 100,
-            (Punctuation, 1..4) => 20,
-            (Punctuation, _) => 10,
-            (Accented, _) => 70,
-            (Cyrillic, _) => 14,
-            (Alphabet, _) => 25,
-            (Indic, _) => 18,
-            (Han, _) => 75,
-            (Kana, _) => 62,
-            (Hangul, _) => 70,
-            (Symbol, _) => 100,
-            (Emoji, _) => 200,
         }
     }
 

@@ -97,20 +97,20 @@ const WEIGHTS: [u8; 256] = {
     let mut byte = 0;
     while byte < 256 {
         weights[byte] = match byte as u8 {
-            b'a'..=b'z' => 16,
-            b'A'..=b'Z' => 40,
-            b'0'..=b'9' => 70,
-            b' ' => 20,
+            b'a'..=b'z' => 20,
+            b'A'..=b'Z' => 35,
+            b'0'..=b'9' => 80,
+            b' ' => 7,
             b'\n' => 70,
-            ..0x80 => 65,
+            ..0x80 => 48,
             0x80..0xC0 => 0,
             0xD0..=0xD3 => 25, // Cyrillic
-            0xC0..0xCE => 80,  // accented Latin
+            0xC0..0xCE => 130, // accented Latin
             0xCE..0xE0 => 35,  // Greek, Hebrew, Arabic
             0xE0 => 35,        // the scripts of India, and Thai
-            0xE3 => 70,        // kana
+            0xE3 => 65,        // kana
             0xE4..=0xED => 78, // Han and Hangul
-            0xE1 | 0xE2 | 0xEE | 0xEF => 90,
+            0xE1 | 0xE2 | 0xEE | 0xEF => 80,
             0xF0.. => 200, // emoji
         };
         byte += 1;
