@@ -6,6 +6,8 @@ mod meter;
 mod record;
 mod syntax;
 mod tally;
+#[cfg(test)]
+mod testing;
 mod think;
 mod timeline;
 mod tools;

@@ -14,6 +14,8 @@ mod request;
 mod splice;
 mod sse;
 mod template;
+#[cfg(test)]
+pub mod testing;
 mod usage_filter;
 
 pub use answer::Answer;

@@ -101,3 +101,6 @@ pub fn cost_usd(record: &Record, prices: Prices) -> Option<f64> {
 fn tokenizer_scale(tally: &Tally) -> f64 {
     if tally.label(Label::Model).is_some_and(|model| model.contains("claude")) { 1.12 } else { 1.0 }
 }
+
+#[cfg(test)]
+mod tests;

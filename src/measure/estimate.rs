@@ -171,3 +171,6 @@ impl Class {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

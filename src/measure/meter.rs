@@ -238,3 +238,6 @@ impl Meter {
 fn rounded(figure: f64) -> f64 {
     (figure.min(1e12) * 1e3).round() / 1e3
 }
+
+#[cfg(test)]
+mod tests;

@@ -122,3 +122,6 @@ impl Syntax {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -157,3 +157,6 @@ impl Detour {
         Ok(has_more)
     }
 }
+
+#[cfg(test)]
+mod tests;

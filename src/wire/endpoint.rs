@@ -99,3 +99,6 @@ fn model_segment(path: &str) -> Option<Range<usize>> {
 fn decoded(segment: &str) -> Option<CompactString> {
     name(percent_decode_str(segment).decode_utf8_lossy().chars())
 }
+
+#[cfg(test)]
+mod tests;

@@ -110,3 +110,6 @@ fn wait(text: &str, now: Timestamp) -> Option<Duration> {
 fn number(value: &HeaderValue) -> Option<f64> {
     Value::of(value.as_bytes()).number()
 }
+
+#[cfg(test)]
+mod tests;

@@ -125,3 +125,6 @@ pub fn span(whole: &[u8], part: &[u8]) -> Option<Range<usize>> {
 pub fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
+
+#[cfg(test)]
+mod tests;

@@ -22,3 +22,6 @@ pub fn add_models<'a>(list: &[u8], names: impl IntoIterator<Item = &'a str>) -> 
     }
     (longer.len() > inside.end).then(|| [&longer, &list[inside.end..]].concat())
 }
+
+#[cfg(test)]
+mod tests;

@@ -105,3 +105,6 @@ impl Out<'_> {
         is_error
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -197,3 +197,6 @@ fn is_hosted(api: Api, tool: Value<'_>) -> bool {
     let kind = tool.get("type").str().escaped();
     !kind.is_empty() && !LOCAL.iter().any(|local| kind.starts_with(local.as_bytes()))
 }
+
+#[cfg(test)]
+mod tests;

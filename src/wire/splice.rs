@@ -77,3 +77,6 @@ fn ask_for_usage(body: &[u8], layout: &Layout) -> Option<Edit> {
         _ => put(span(body, include_usage.bytes())?, "true"),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -136,3 +136,6 @@ impl Sink for Watcher<'_> {
         self.sink.event(event);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -70,3 +70,6 @@ fn is_only_usage(event: &[u8]) -> bool {
     let [choices, usage, error] = Value::of(&fields.data).pick(["choices", "usage", "error"]);
     usage.is_object() && !choices.is_set() && !error.is_set() && !fields.is_error
 }
+
+#[cfg(test)]
+mod tests;
