@@ -8,6 +8,7 @@ mod bench;
 mod cli;
 mod cluster;
 mod config;
+mod crypto;
 mod demo;
 mod export;
 mod history;

@@ -27,7 +27,7 @@ use crate::proxy::{Direct, Exposure, Settings, Shared};
 use crate::queue::{Queue, lock};
 use crate::route::Router;
 use crate::upstream::BoxError;
-use crate::{admin, history};
+use crate::{admin, history, probe};
 
 /// More workers spread connections to upstreams thinner than they gain.
 const DEFAULT_MAX_WORKERS: usize = 4;
@@ -108,6 +108,7 @@ impl Server {
             simulated: options.simulated,
         };
         admin::start(admin_listener, state)?;
+        runtime.spawn(probe::start(config.clone(), router, Direct::within(shared.clone())));
 
         let parts = Parts { shared, config, exposure, history, ready, workers };
         Ok(Self { runtime, signals, parts, listen_addr, admin_addr })

@@ -17,7 +17,7 @@ pub fn listener(root: &Table) -> Result<Option<Arc<ServerConfig>>, Error> {
     let key_file = section.require("key_file", "\"key.pem\"")?;
     let key = PrivateKeyDer::from_pem_slice(key_file.file_text(MAX_PEM_BYTES)?.as_bytes())
         .map_err(|_| key_file.invalid("holds no private key. Give one in PEM form, without a passphrase"))?;
-    let mut config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    let mut config = ServerConfig::builder_with_provider(crate::crypto::provider())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
         .map_err(|cause| {

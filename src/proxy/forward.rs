@@ -143,7 +143,7 @@ fn choose_route<'a>(
     let settings = &exchange.settings;
     let leading_home = stored.filter(|_| model.is_none()).and_then(|id| {
         let router = lock(&exchange.proxy.shared.router);
-        let home = None::<&str>?;
+        let home = router.home_of(id)?;
         settings.routes_at(path).find(|route| settings.members(route).any(|member| member.name == home))
     });
     leading_home.or_else(|| settings.route_for(path, model)).ok_or(Refusal::NoRoute)

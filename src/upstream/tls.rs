@@ -29,7 +29,7 @@ impl Tls {
     pub fn new(host: &str, roots: &[CertificateDer<'static>]) -> Result<Self, String> {
         let host = ServerName::try_from(host.to_owned()).map_err(|_| format!("{host} is no valid name for TLS"))?;
         let roots = if roots.is_empty() { system_roots()? } else { Arc::new(store_of(roots.iter().cloned())) };
-        let mut config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        let mut config = ClientConfig::builder_with_provider(crate::crypto::provider())
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?
             .with_root_certificates(roots)

@@ -39,6 +39,7 @@ pub fn start(plan: &'static Plan) -> Result<(), Failure> {
 fn acceptor(dir: &Path) -> Result<TlsAcceptor, Failure> {
     let (cert, key) =
         (CertificateDer::from_pem_file(dir.join("cert.pem"))?, PrivateKeyDer::from_pem_file(dir.join("key.pem"))?);
+    #[expect(deprecated, reason = "the same provider as the proxy's")]
     let mut config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![cert], key)?;
     config.alpn_protocols = vec![b"h2".to_vec()];
     Ok(Arc::new(config).into())
