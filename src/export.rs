@@ -3,6 +3,9 @@
 mod lines;
 mod log;
 mod metrics;
+mod otlp;
+#[cfg(any(test, feature = "unstable-internals"))]
+mod samples;
 mod sinks;
 mod terminal;
 mod trace_context;
@@ -13,4 +16,11 @@ pub use sinks::{SinkOptions, Sinks};
 pub use trace_context::TraceContext;
 
 #[cfg(feature = "unstable-internals")]
-pub mod unstable {}
+pub mod unstable {
+    pub use super::samples::streamed;
+    pub use super::{FirstToken, Metrics, SinkOptions, Sinks, TraceContext};
+    pub use crate::config::Config;
+    pub use crate::measure::{Outcome, PromptBand, Record};
+    pub use crate::queue::Queue;
+    pub use crate::route::Router;
+}

@@ -192,3 +192,6 @@ fn open(path: &Path) -> io::Result<(File, usize, bool)> {
     }
     Ok((file, FILE_CHUNK, last != [b'\n']))
 }
+
+#[cfg(test)]
+mod tests;

@@ -167,3 +167,6 @@ impl Metrics {
 
 /// A static, because the log starts before there is a configuration to make [`Metrics`] from.
 pub(super) static DROPPED_LOG_LINES: AtomicU64 = AtomicU64::new(0);
+
+#[cfg(test)]
+mod tests;

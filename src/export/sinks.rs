@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use jiff::tz::TimeZone;
 
 use super::lines::{Format, LineWriter, Lines};
+use super::otlp::{self, Tracer};
 use super::{Metrics, TraceContext, terminal};
 use crate::measure::Record;
 use crate::queue::{Queue, lock};
@@ -25,6 +26,7 @@ pub struct Sinks {
     metrics: Arc<Metrics>,
     queues: Vec<Arc<Queue<Arc<Record>>>>,
     lines: Vec<Arc<Lines>>,
+    tracer: Option<Tracer>,
     /// Each sink's thread holds the sender of its channel until it ends.
     threads: Mutex<Vec<(&'static str, mpsc::Receiver<()>)>>,
 }
@@ -39,7 +41,8 @@ pub enum Error {
 
 impl Sinks {
     pub fn start(options: SinkOptions, metrics: Arc<Metrics>) -> Result<Self, Error> {
-        let mut sinks = Self { metrics, queues: Vec::new(), lines: Vec::new(), threads: Mutex::default() };
+        let mut sinks =
+            Self { metrics, queues: Vec::new(), lines: Vec::new(), tracer: None, threads: Mutex::default() };
         let log_on_stdout = options.request_log.as_deref() == Some(Path::new("-"));
         match options.request_log {
             Some(_) if log_on_stdout => sinks.start_stdout("request_log", "the request log", Box::new(json))?,
@@ -51,6 +54,7 @@ impl Sinks {
             let format = move |record: &Record, out: &mut Vec<u8>| out.extend(terminal::line(record, &zone).bytes());
             sinks.start_stdout("terminal", "the list of requests", Box::new(format))?;
         }
+        sinks.start_traces()?;
         Ok(sinks)
     }
 
@@ -61,13 +65,16 @@ impl Sinks {
     }
 
     /// Never waits for a sink.
-    pub fn submit(&self, record: Record, _context: TraceContext) {
+    pub fn submit(&self, record: Record, context: TraceContext) {
         self.metrics.record(&record);
-        if self.queues.is_empty() {
+        if self.queues.is_empty() && self.tracer.is_none() {
             return;
         }
         let record = Arc::new(record);
         self.queues.iter().for_each(|queue| queue.push(record.clone()));
+        if let Some(tracer) = &self.tracer {
+            tracer.submit(&record, context);
+        }
     }
 
     /// Opens the request log's path again, after it has been rotated.
@@ -79,11 +86,32 @@ impl Sinks {
     pub fn close(&self, deadline: Duration) {
         let end = Instant::now() + deadline;
         self.lines.iter().for_each(|lines| lines.queue.close());
+        self.tracer.iter().for_each(|tracer| tracer.queue.close());
         for (sink, running) in std::mem::take(&mut *lock(&self.threads)) {
             if running.recv_timeout(end.saturating_duration_since(Instant::now())) == Err(RecvTimeoutError::Timeout) {
                 tracing::warn!("the last records for the sink `{sink}` are lost: it did not take them in {deadline:?}");
             }
         }
+    }
+
+    fn start_traces(&mut self) -> io::Result<()> {
+        let (settings, warnings) = otlp::Settings::read(&|name| std::env::var(name).ok());
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        match settings.map(otlp::new) {
+            Some(Ok((tracer, exporter))) => {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+                self.spawn("otlp", move || {
+                    exporter.run(&runtime);
+                    // Dropping it would wait for a DNS lookup that hangs.
+                    runtime.shutdown_background();
+                })?;
+                self.metrics.watch("otlp", tracer.queue.clone());
+                self.tracer = Some(tracer);
+            }
+            Some(Err(cause)) => tracing::warn!("traces are off: {cause}"),
+            None => {}
+        }
+        Ok(())
     }
 
     fn start_file(&mut self, path: PathBuf) -> Result<(), Error> {
@@ -131,3 +159,6 @@ impl Sinks {
 fn json(record: &Record, out: &mut Vec<u8>) {
     serde_json::to_writer(out, record).expect("a record has only string keys, and a Vec takes every write");
 }
+
+#[cfg(test)]
+mod tests;

@@ -65,3 +65,6 @@ fn duration(millis: f64) -> String {
         _ => format!("{:.2} s", millis / 1000.0),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -98,7 +98,17 @@ fn set_value(metric: &mut Metric, value: &Value) -> MetricType {
 #[cfg(target_os = "linux")]
 fn process_families() -> Vec<MetricFamily> {
     use prometheus::core::Collector;
-    prometheus::process_collector::ProcessCollector::for_self().collect()
+    use rustix::time::{ClockId, clock_gettime};
+
+    let mut families = prometheus::process_collector::ProcessCollector::for_self().collect();
+    // The collector counts whole seconds, which for a process this light makes a rate jump between nothing and a spike.
+    let cpu = clock_gettime(ClockId::ProcessCPUTime);
+    for family in families.iter_mut().filter(|family| family.name() == "process_cpu_seconds_total") {
+        for metric in family.mut_metric() {
+            set_value(metric, &Value::Counter(cpu.tv_sec as f64 + cpu.tv_nsec as f64 / 1e9));
+        }
+    }
+    families
 }
 
 /// These figures come from `/proc`.

@@ -96,6 +96,10 @@ impl Models {
         Scope::named(&mut self.all[at.unwrap_or(OTHER)].routes, route, &self.buckets, now)
     }
 
+    pub fn route_scopes(&mut self) -> impl Iterator<Item = &mut (Text, Scope)> {
+        self.all.iter_mut().flat_map(|model| &mut model.routes)
+    }
+
     pub fn expire(&mut self, now: Instant) {
         for model in &mut self.all {
             model.upstreams.retain(|(_, scope)| now.duration_since(scope.last_used) < EXPIRY);
@@ -204,3 +208,6 @@ fn configured_names(config: &Config) -> HashSet<Text> {
     let probed = config.probes.iter().flat_map(|probes| &probes.models);
     literal.chain(listed.chain(probed).cloned()).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -49,7 +49,11 @@ impl Store {
         self.models.reconfigure(config, &self.buckets);
         self.process.note(Series::LabelledModelsLimit, config.limits.labelled_models as f64);
         let with_slo = config.routes.iter().filter(|route| route.slo != Slo::default());
-        self.slos = with_slo.map(|route| (route.name.clone(), route.slo)).collect();
+        let old = std::mem::replace(&mut self.slos, with_slo.map(|route| (route.name.clone(), route.slo)).collect());
+        // Alerts take these series to mean that the route has that objective.
+        for (_, scope) in self.models.route_scopes().filter(|(route, _)| old.get(route) != self.slos.get(route)) {
+            scope.values.retain(|series, _| !matches!(series, Series::SloRequests(_) | Series::SloMisses(_)));
+        }
         self.declared.clear();
         for upstream in &config.upstreams {
             let scope = Scope::named(&mut self.declared, &upstream.name, &self.buckets, now);
