@@ -43,6 +43,7 @@ impl Caller {
         let known = *lock(&self.dialect);
         let mut dialect = known.unwrap_or(DIALECTS[0]);
         let mut untried = if known.is_some() { Vec::new() } else { DIALECTS[1..].to_vec() };
+        let mut real_cause = None;
         loop {
             let sent = direct.send(self.order(prompt, tag, dialect, timeout)).await;
             if !matches!(sent.record.status, Some(400 | 422)) {
@@ -51,10 +52,16 @@ impl Caller {
                 }
                 return sent;
             }
-            let Some(next) = next_dialect(dialect, &mut untried, sent.error.as_deref().unwrap_or_default()) else {
-                lock(&self.dialect).get_or_insert(DIALECTS[0]);
+            let error = sent.error.as_deref().unwrap_or_default();
+            let Some(next) = next_dialect(dialect, &mut untried, error) else {
+                let (dialect, sent) = real_cause.unwrap_or((known.unwrap_or(DIALECTS[0]), sent));
+                lock(&self.dialect).get_or_insert(dialect);
                 return sent;
             };
+            // Where every dialect fails, the one that drew no complaint is the server's, and its error is the news.
+            if !error.contains(dialect.limit_field) && !blames_usage(error) {
+                real_cause.get_or_insert((dialect, sent));
+            }
             dialect = next;
         }
     }
@@ -74,9 +81,12 @@ impl Caller {
 
 /// The one that the refusal hints at, or else any: not every server says what it dislikes.
 fn next_dialect(refused: Dialect, untried: &mut Vec<Dialect>, error: &str) -> Option<Dialect> {
-    let blames_usage = error.contains("stream_options") || error.contains("include_usage");
-    let hinted = untried.iter().position(|next| blames_usage && next.limit_field == refused.limit_field);
+    let hinted = untried.iter().position(|next| blames_usage(error) && next.limit_field == refused.limit_field);
     (!untried.is_empty()).then(|| untried.remove(hinted.unwrap_or(0)))
+}
+
+fn blames_usage(error: &str) -> bool {
+    error.contains("stream_options") || error.contains("include_usage")
 }
 
 /// Why a request failed, for a terminal. A message that could echo a key is left out.

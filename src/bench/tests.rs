@@ -61,6 +61,17 @@ async fn every_dialect_is_found_with_or_without_a_warm_up() {
 }
 
 #[tokio::test]
+async fn a_prompt_that_every_dialect_fails_on_does_not_spoil_the_next() {
+    let picky = sim::Provider { unsupported: vec!["max_tokens", "top_p"], ..provider() };
+    let mut refused = Prompt::tiny();
+    refused.options.insert("top_p".into(), 1.into());
+    let workloads = vec![Workload { name: "own".into(), prompts: vec![refused, Prompt::tiny()] }];
+    let samples = run(vec![picky], |plan| Plan { workloads, warm_up: 0, ..plan }).await.unwrap();
+    let statuses: Vec<_> = samples.iter().map(|sample| sample.record.status.unwrap()).collect();
+    assert_eq!(statuses, [400, 200, 400, 200]);
+}
+
+#[tokio::test]
 async fn cold_requests_miss_the_cache_and_their_warm_twins_hit_it() {
     let samples =
         run(vec![provider()], |plan| Plan { warm_cache: true, concurrency: vec![1, 2], ..plan }).await.unwrap();
