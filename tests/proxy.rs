@@ -1,6 +1,8 @@
 //! The built binary, through real sockets on loopback. Each step waits for a condition, never for time to pass.
 #![cfg(test)]
 
+// Public, because no test file uses all of it. The paths are for rustfmt, which would look one directory deeper.
+#[path = "support"]
 pub mod support {
     pub mod chat;
     pub mod client;

@@ -55,7 +55,9 @@ async fn a_held_key_reaches_nothing_else() {
 async fn no_path_climbs_out_of_the_base_path() {
     let (proxy, mut upstream) = single(HTTP1, "").await;
     for front in each([HTTP1, HTTP2]) {
-        for path in each(["/../admin", "/v1/%2e%2E/admin", "/v1/..%2Fadmin", "/v1/..\\admin", "/v1/..;/admin", "/v1/.."]) {
+        for path in
+            each(["/../admin", "/v1/%2e%2E/admin", "/v1/..%2Fadmin", "/v1/..\\admin", "/v1/..;/admin", "/v1/.."])
+        {
             proxy.client(front).await.send(get(path)).await.refused(400).await;
         }
     }
@@ -68,7 +70,8 @@ async fn a_request_cannot_choose_its_host() {
     let (proxy, mut upstream) = single(HTTP1, "").await;
     let other = Upstream::start(HTTP1).await;
     let host = other.address;
-    for target in each([format!("http://{host}/v1/files"), format!("//{host}/v1/files"), format!("/@{host}/v1/files")]) {
+    for target in each([format!("http://{host}/v1/files"), format!("//{host}/v1/files"), format!("/@{host}/v1/files")])
+    {
         let mut client = raw(&proxy, &format!("GET {target} HTTP/1.1\r\nhost: {host}\r\n\r\n")).await;
         let call = upstream.next().await;
         assert_eq!(call.host, upstream.address.to_string());
@@ -87,7 +90,8 @@ async fn a_request_cannot_choose_its_host() {
 async fn a_web_page_cannot_spend_a_held_key() {
     let (proxy, mut upstream) = holding_a_key("").await;
     for front in each([HTTP1, HTTP2]) {
-        for (name, value) in each([("origin", "https://page.example"), ("origin", "null"), ("host", "page.example:80")]) {
+        for (name, value) in each([("origin", "https://page.example"), ("origin", "null"), ("host", "page.example:80")])
+        {
             proxy.client(front).await.send(chat::streamed().with(name, value)).await.refused(403).await;
         }
     }
@@ -106,7 +110,9 @@ async fn a_web_page_may_use_its_own_key() {
 #[tokio::test]
 async fn the_admin_port_answers_a_foreign_host_with_metrics_and_health_only() {
     let (proxy, _upstream) = single(HTTP1, "").await;
-    for (path, status) in each([("/metrics", 200), ("/healthz", 200), ("/readyz", 200), ("/", 403), ("/api/routes", 403)]) {
+    for (path, status) in
+        each([("/metrics", 200), ("/healthz", 200), ("/readyz", 200), ("/", 403), ("/api/routes", 403)])
+    {
         let mut client = Client::connect(proxy.admin, HTTP1).await.unwrap();
         assert_eq!(client.send(get(path).with("host", "page.example")).await.whole().await.status, status);
     }

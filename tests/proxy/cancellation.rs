@@ -46,7 +46,8 @@ async fn leaving_during_the_dial() {
     let mute = TcpListener::bind(ANY_PORT).await.unwrap();
     let url = format!("https://{}", mute.local_addr().unwrap());
     let proxy =
-        Proxy::start(&format!("[upstreams.a]\nurl = '{url}'\nca_file = 'ca.pem'\n[limits]\nconnect_timeout = '5m'")).await;
+        Proxy::start(&format!("[upstreams.a]\nurl = '{url}'\nca_file = 'ca.pem'\n[limits]\nconnect_timeout = '5m'"))
+            .await;
     let pending = proxy.send(chat::streamed()).await;
     let (mut dialled, _) = soon("dial", mute.accept()).await.unwrap();
     drop(pending);

@@ -95,7 +95,11 @@ async fn a_request_that_a_reused_connection_turns_away_is_sent_again() {
             let pending = proxy.send(request).await;
             let first = upstream.next_whole().await;
             let (connection, body) = (first.connection, first.body.clone());
-            if refuses { first.reset(Reason::REFUSED_STREAM) } else { first.hang_up().await }
+            if refuses {
+                first.reset(Reason::REFUSED_STREAM)
+            } else {
+                first.hang_up().await
+            }
             let second = upstream.next_whole().await;
             assert!(second.connection == connection + 1 && second.body == body);
             second.stream("hello").await;

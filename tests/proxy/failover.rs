@@ -97,7 +97,11 @@ async fn if_all_fail_the_client_gets_the_last_real_answer() {
         let pending = proxy.send(chat::streamed()).await;
         a.next_whole().await.json(429, "a").await;
         let call = b.next_whole().await;
-        if b_answers { call.json(503, "b").await } else { call.hang_up().await }
+        if b_answers {
+            call.json(503, "b").await
+        } else {
+            call.hang_up().await
+        }
         let answer = pending.whole().await;
         assert_eq!((answer.status, answer.upstream(), answer.text()), (status, Some(upstream), upstream));
         let [record] = proxy.ends_with(["http_error"]).await;

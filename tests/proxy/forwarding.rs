@@ -13,7 +13,8 @@ fn sorted(headers: &http::HeaderMap) -> Vec<String> {
 #[tokio::test]
 async fn bytes_and_headers_pass_between_any_two_protocols() {
     let asked = "{ \"stream\" : true,\r\n\t\"model\":\"m\", \"n\":1.0, \"messages\":[{\"content\":\"\\u00e9é\"}] }\n";
-    let pieces = [": comment\r\n\r\n", ROLE, "data:{\"choices\":[{\"delta\":", "{\"content\":\"é\"}}]}\r\n\r\n", FINISH];
+    let pieces =
+        [": comment\r\n\r\n", ROLE, "data:{\"choices\":[{\"delta\":", "{\"content\":\"é\"}}]}\r\n\r\n", FINISH];
     for (front, back) in each(PROTOCOLS.into_iter().flat_map(|front| PROTOCOLS.map(|back| (front, back)))) {
         let (proxy, mut upstream) = single(back, if front.tls { TLS } else { "" }).await;
         let request = post("/v1/chat/completions?b=%2f&&a", asked).with("authorization", "Bearer mine");
@@ -75,7 +76,10 @@ async fn trailers_follow_the_body() {
         call.send(chat::stream_of("hello")).await;
         call.end_with_trailers(&[("x-checksum", "7")]).await;
         let answer = pending.whole().await;
-        assert_eq!((answer.text(), sorted(&answer.trailers)), (&*chat::stream_of("hello"), vec!["x-checksum: 7".into()]));
+        assert_eq!(
+            (answer.text(), sorted(&answer.trailers)),
+            (&*chat::stream_of("hello"), vec!["x-checksum: 7".into()])
+        );
         proxy.ends_with(["ok"]).await;
     }
 }
@@ -154,7 +158,8 @@ async fn the_admin_ports_paths_belong_to_the_upstream_on_the_listen_port() {
 async fn http_1_0_is_served_on_both_sides() {
     let (proxy, mut upstream) = single(HTTP1, "").await;
     let body = chat::body("m", "hi");
-    let mut client = raw(&proxy, &format!("POST {} HTTP/1.0\r\ncontent-length: {}\r\n\r\n{body}", chat::PATH, body.len())).await;
+    let mut client =
+        raw(&proxy, &format!("POST {} HTTP/1.0\r\ncontent-length: {}\r\n\r\n{body}", chat::PATH, body.len())).await;
     let mut call = upstream.next_whole().await;
     let answer = format!("HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n{}", chat::stream_of("hello"));
     call.socket().write_all(answer.as_bytes()).await.unwrap();

@@ -31,7 +31,8 @@ async fn running_out_of_descriptors() {
 #[tokio::test]
 async fn an_expired_or_untrusted_certificate() {
     let (proxy, mut upstream) = single(HTTP2_TLS, "").await;
-    for (identity, cause) in [(AUTHORITY.issue(EXPIRED), "expired"), (Authority::new("other").issue(VALID), "ca_file")] {
+    for (identity, cause) in [(AUTHORITY.issue(EXPIRED), "expired"), (Authority::new("other").issue(VALID), "ca_file")]
+    {
         upstream.controls.present(&identity);
         assert_has(&proxy.send(chat::streamed()).await.refused(502).await, cause);
     }

@@ -50,7 +50,9 @@ async fn the_first_token_wins_and_the_loser_is_cancelled_at_once() {
         close_stream((won, answer)).await;
         let record = last_record(proxy).await;
         assert_eq!(tries(&record), outcomes);
-        assert!(record["outcome"] == "ok" && record["upstream"] == winner && record["attempts"][1]["reason"] == "hedge");
+        assert!(
+            record["outcome"] == "ok" && record["upstream"] == winner && record["attempts"][1]["reason"] == "hedge"
+        );
     }
 }
 

@@ -15,7 +15,8 @@ fn with_every_credential(model: &str) -> Request<Body> {
 async fn arrives(proxy: &Proxy, upstream: &mut Upstream, request: Request<Body>) -> (String, Vec<String>) {
     let pending = proxy.send(request).await;
     let call = upstream.next_whole().await;
-    let values = |name| call.headers.get_all(name).iter().map(move |value| format!("{name}: {}", value.to_str().unwrap()));
+    let values =
+        |name| call.headers.get_all(name).iter().map(move |value| format!("{name}: {}", value.to_str().unwrap()));
     let seen = (call.target.clone(), PRIVATE_HEADERS.into_iter().flat_map(values).collect());
     call.stream("hello").await;
     pending.whole().await;

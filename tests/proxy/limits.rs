@@ -24,7 +24,8 @@ async fn request_body_is_exact_whether_or_not_a_length_is_declared() {
 #[tokio::test]
 async fn a_client_that_sends_everything_before_it_reads_still_gets_its_413() {
     let (proxy, _upstream) = single(HTTP1, "[limits]\nrequest_body = '8 KiB'").await;
-    let head = |more| format!("POST {} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 20000000\r\n{more}\r\n", chat::PATH);
+    let head =
+        |more| format!("POST {} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 20000000\r\n{more}\r\n", chat::PATH);
     for sent in [head("") + &" ".repeat(20_000_000), head("expect: 100-continue\r\n")] {
         assert!(read_until_closed(&mut raw(&proxy, &sent).await).await.starts_with("HTTP/1.1 413 "));
     }
@@ -141,7 +142,8 @@ async fn past_the_connection_cap_a_client_is_told_why() {
     let idle = raw(&proxy, "").await;
     for _ in 0..10 {
         // As most SDKs do: the head and the body in two writes, and only then a read.
-        let mut client = raw(&proxy, "POST /v1/messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: 2\r\n\r\n").await;
+        let mut client =
+            raw(&proxy, "POST /v1/messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: 2\r\n\r\n").await;
         soon("answer", client.readable()).await.unwrap();
         client.write_all(b"{}").await.unwrap();
         let answer = read_until_closed(&mut client).await;

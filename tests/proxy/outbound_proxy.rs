@@ -35,7 +35,9 @@ async fn an_https_upstream_is_reached_through_one_tunnel() {
 
 #[tokio::test]
 async fn exempt_hosts_and_plain_http_go_direct() {
-    for (back, exempt) in each([(HTTP1_TLS, "a.example, 127.0.0.1"), (HTTP1_TLS, "127.0.0.0/8"), (HTTP1_TLS, "*"), (HTTP1, "")]) {
+    for (back, exempt) in
+        each([(HTTP1_TLS, "a.example, 127.0.0.1"), (HTTP1_TLS, "127.0.0.0/8"), (HTTP1_TLS, "*"), (HTTP1, "")])
+    {
         let mut upstream = Upstream::start(back).await;
         // Nothing answers at the outbound proxy.
         let (proxy, _outbound) = behind_proxy(&upstream, "HTTPS_PROXY", exempt).await;

@@ -18,7 +18,8 @@ fn written_under(dir: &Path) -> Vec<(String, Vec<u8>)> {
 #[tokio::test]
 async fn nothing_private_is_written_anywhere() {
     let (mut a, mut b) = (Upstream::start(HTTP2_TLS).await, Upstream::start(HTTP1).await);
-    let config = format!("{}api_key_env = 'KEY'\n{}{A_THEN_B}[clients.bot]\nkey_env = 'BOT'", a.table("a"), b.table("b"));
+    let config =
+        format!("{}api_key_env = 'KEY'\n{}{A_THEN_B}[clients.bot]\nkey_env = 'BOT'", a.table("a"), b.table("b"));
     let launch = Launch::new(&config).env("KEY", "held-s3cr3t").env("BOT", "bot-s3cr3t");
     let launch = launch.env("FIRSTLIGHT_LOG", "trace").env("RUST_LOG", "trace").env("FIRSTLIGHT_NO_HISTORY", "false");
     let mut proxy = launch.start().await;

@@ -19,7 +19,10 @@ async fn the_first_route_that_matches_prefix_and_model_wins() {
     round_trip(&proxy, &mut b, chat::for_model("llama")).await;
     proxy.send(chat::for_model("unknown")).await.refused(404).await;
     let records = proxy.ends_with(["ok", "ok", "ok", "rejected"]).await;
-    assert_eq!(records.each_ref().map(|record| record["route"].as_str()), [Some("voice"), Some("gpt"), Some("open"), None]);
+    assert_eq!(
+        records.each_ref().map(|record| record["route"].as_str()),
+        [Some("voice"), Some("gpt"), Some("open"), None]
+    );
 }
 
 #[tokio::test]
@@ -39,9 +42,12 @@ async fn a_model_goes_only_to_upstreams_that_serve_it() {
 async fn each_upstream_gets_its_own_name_for_the_model_and_every_other_byte() {
     let (mut a, mut b) = (Upstream::start(HTTP2).await, Upstream::start(HTTP1).await);
     let (table_a, table_b) = (a.table("a"), b.table("b"));
-    let config = format!("{table_a}models.chat.name = 'a-much-longer-name'\n{table_b}models.chat.name = 'b'\n{A_THEN_B}");
+    let config =
+        format!("{table_a}models.chat.name = 'a-much-longer-name'\n{table_b}models.chat.name = 'b'\n{A_THEN_B}");
     let proxy = Proxy::start(&config).await;
-    let body = |model| format!("{{\"metadata\":{{\"model\":\"chat\"}},\n \"model\" : \"{model}\", \"stream\":true, \"n\":1.0}}");
+    let body = |model| {
+        format!("{{\"metadata\":{{\"model\":\"chat\"}},\n \"model\" : \"{model}\", \"stream\":true, \"n\":1.0}}")
+    };
     let pending = proxy.send(post(chat::PATH, body("chat"))).await;
     let call = a.next_whole().await;
     assert_eq!(call.text(), body("a-much-longer-name"));
@@ -72,7 +78,8 @@ async fn the_model_list_gains_the_renames() {
         let pending = proxy.client(front).await.send(get("/v1/models")).await;
         upstream.next().await.json(200, r#"{"object":"list","data":[{"id":"llama","object":"model"}]}"#).await;
         let list: Value = serde_json::from_slice(&pending.whole().await.body).unwrap();
-        let mut ids: Vec<_> = list["data"].as_array().unwrap().iter().map(|model| model["id"].as_str().unwrap()).collect();
+        let mut ids: Vec<_> =
+            list["data"].as_array().unwrap().iter().map(|model| model["id"].as_str().unwrap()).collect();
         ids.sort_unstable();
         assert_eq!(ids, ["chat", "llama"]);
     }

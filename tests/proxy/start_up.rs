@@ -23,7 +23,10 @@ async fn a_busy_port_names_its_flag() {
     let busy = Upstream::start(HTTP1).await;
     let address = busy.address.to_string();
     for (variable, flag) in each([("FIRSTLIGHT_LISTEN", "--listen"), ("FIRSTLIGHT_ADMIN", "--admin")]) {
-        assert_one_message(&Launch::new(&upstream.table("a")).env(variable, &address).refused().await, &[&address, flag]);
+        assert_one_message(
+            &Launch::new(&upstream.table("a")).env(variable, &address).refused().await,
+            &[&address, flag],
+        );
     }
 }
 

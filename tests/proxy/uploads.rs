@@ -98,7 +98,8 @@ async fn a_large_prompt_of_unknown_length_arrives_whole() {
 async fn a_client_that_expects_100_continue_is_told_to_go_on() {
     let (proxy, mut upstream) = single(HTTP1, "").await;
     for path in each([chat::PATH, "/v1/files"]) {
-        let head = format!("POST {path} HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue\r\ncontent-length: 2\r\n\r\n");
+        let head =
+            format!("POST {path} HTTP/1.1\r\nhost: localhost\r\nexpect: 100-continue\r\ncontent-length: 2\r\n\r\n");
         let mut client = raw(&proxy, &head).await;
         assert_has(&read_through(&mut client, "\r\n\r\n").await, "HTTP/1.1 100 ");
         client.write_all(b"{}").await.unwrap();

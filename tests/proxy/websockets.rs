@@ -10,11 +10,13 @@ async fn upgraded(proxy: &Proxy, upstream: &mut Upstream) -> (TcpStream, Call) {
     let mut call = upstream.next().await;
     assert_eq!((call.header("upgrade"), call.header("sec-websocket-key")), (Some("websocket"), Some("abc")));
     // The first frame comes in the same packet as the head.
-    let accepted = "HTTP/1.1 101 Go\r\nconnection: upgrade\r\nupgrade: websocket\r\nsec-websocket-accept: xyz\r\n\r\nhello";
+    let accepted =
+        "HTTP/1.1 101 Go\r\nconnection: upgrade\r\nupgrade: websocket\r\nsec-websocket-accept: xyz\r\n\r\nhello";
     call.socket().write_all(accepted.as_bytes()).await.unwrap();
     call.socket().flush().await.unwrap();
     let head = read_through(&mut client, "\r\n\r\nhello").await.to_lowercase();
-    for part in ["http/1.1 101", "upgrade: websocket", "connection: upgrade", "accept: xyz", "x-firstlight-upstream: a"] {
+    for part in ["http/1.1 101", "upgrade: websocket", "connection: upgrade", "accept: xyz", "x-firstlight-upstream: a"]
+    {
         assert_has(&head, part);
     }
     (client, call)

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, LazyLock};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd};
-use rustls::crypto::ring::default_provider;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -86,9 +86,9 @@ impl Authority {
     pub fn connector(&self, protocol: Protocol) -> TlsConnector {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).unwrap();
-        let builder = ClientConfig::builder_with_provider(default_provider().into());
-let builder = builder.with_safe_default_protocol_versions().unwrap();
-let mut config = builder.with_root_certificates(roots).with_no_client_auth();
+        let builder = ClientConfig::builder_with_provider(crypto());
+        let builder = builder.with_safe_default_protocol_versions().unwrap();
+        let mut config = builder.with_root_certificates(roots).with_no_client_auth();
         config.alpn_protocols = protocol.alpn();
         Arc::new(config).into()
     }
@@ -96,10 +96,15 @@ let mut config = builder.with_root_certificates(roots).with_no_client_auth();
 
 impl Identity {
     pub fn acceptor(&self, protocol: Protocol) -> TlsAcceptor {
-        let builder = ServerConfig::builder_with_provider(default_provider().into());
-let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let builder = ServerConfig::builder_with_provider(crypto());
+        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let mut config = builder.with_single_cert(vec![self.cert.clone()], self.key.clone_key()).unwrap();
         config.alpn_protocols = protocol.alpn();
         Arc::new(config).into()
     }
+}
+
+#[expect(deprecated, reason = "ring is the provider that the crate is built with")]
+fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }

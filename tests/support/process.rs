@@ -38,7 +38,10 @@ impl Launch {
         let output = |name| File::create(dir.path().join(name)).unwrap();
         command.arg("serve").current_dir(&dir).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(output("stdout")).stderr(output("stderr"));
-        command.env_clear().env("HOME", dir.path()).envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
+        command
+            .env_clear()
+            .env("HOME", dir.path())
+            .envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
         Self { command, dir }
             .env("FIRSTLIGHT_CONFIG", CONFIG)
             .env("FIRSTLIGHT_LISTEN", "127.0.0.1:0")
