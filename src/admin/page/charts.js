@@ -44,26 +44,39 @@ function overTime(overview, measure) {
   const lines = series.flatMap(({ name, points }) => {
     const spreads = points.map((point) => point?.[measure.key]);
     const colour = colourOf(by, name);
+    // The band's edge, every median dashed, and over that the medians that have enough samples.
     return [
       { values: spreads.map((spread) => spread?.tail || null), style: { stroke: paint(colour, 0), points: { show: false } } },
-      { values: spreads.map((spread) => spread?.p50 || null), style: { stroke: paint(colour), width: 1.75, points: LONE_POINTS } },
+      {
+        values: spreads.map((spread) => spread?.p50 || null),
+        style: { stroke: paint(colour, 0.8), width: 1.25, dash: [3, 3], points: LONE_POINTS },
+      },
+      {
+        values: spreads.map((spread) => (spread?.thin ? null : spread?.p50 || null)),
+        style: { stroke: paint(colour), width: 1.75, points: { show: false } },
+      },
     ];
   });
   const y = logAxis(lines.flatMap(({ values }) => values), measure.show);
   const { x, xs } = timeAxis(overview);
-  const lacksToken = xs.filter((_, index) => series.some(({ points }) => points[index]?.no_token));
+  /** @type {(index: number, count: "no_token" | "attempts") => number} */
+  const sum = (index, count) => series.reduce((total, { points }) => total + (points[index]?.[count] ?? 0), 0);
   return y && {
     x, y, xs, lines,
     bands: series.map(({ name }, index) => ({
-      series: [2 * index + 1, 2 * index + 2],
+      series: [3 * index + 1, 3 * index + 2],
       dir: measure.key === "tps" ? 1 : -1,
       fill: paint(colourOf(by, name), 0.16),
     })),
     beneath: (plot) => {
       const { ctx, bbox } = plot;
-      const size = 2 * devicePixelRatio;
-      ctx.fillStyle = paint("--bad");
-      for (const time of lacksToken) ctx.fillRect(plot.valToPos(time, "x", true) - size / 2, bbox.top + bbox.height, size, -2.5 * size);
+      const width = Math.min(0.7 * (bbox.width / xs.length), 6 * devicePixelRatio);
+      ctx.fillStyle = paint("--bad", 0.6);
+      xs.forEach((time, index) => {
+        const share = sum(index, "no_token") / sum(index, "attempts");
+        const height = Math.max(share * bbox.height, devicePixelRatio);
+        if (share > 0) ctx.fillRect(plot.valToPos(time, "x", true) - width / 2, bbox.top + bbox.height, width, -height);
+      });
     },
     tooltip: (index) => [
       el("b", "", moment(times[index] ?? 0)),
@@ -93,13 +106,14 @@ const LONE_POINTS = {
 function describe(point, measure) {
   if (!point) return NONE;
   const spread = point[measure.key];
-  const show = measure.key === "tps" ? counted(point, measure.show) : measure.show;
+  const show = measure.key === "tps" ? counted({ ...point, requests: point.attempts }, measure.show) : measure.show;
   return el(
     "span",
     "",
     spread ? el("b", spread.thin ? "thin" : "", show(spread.p50), spread.thin && "*") : NONE,
     spread?.tail != null && ` · ${measure.tail} ${show(spread.tail)}`,
     el("span", "muted", ` of ${number(point.attempts)}`),
+    point.errors > 0 && el("span", "bad", ` · ${number(point.errors)} failed`),
     point.no_token > 0 && el("span", "bad", ` · ${number(point.no_token)} no token`),
   );
 }

@@ -32,11 +32,15 @@ const COLUMNS = [
   percentile("Cost", "1,000 answers", (row) => row.cost_per_success_usd, (row) => counted(row, (usd) => dollars(1000 * usd))),
 ];
 
+const ON_A_PHONE = ["Failed of all", "TTFT p50", "TTFV p50", "TTFV p95", "Tokens/s p50"];
+
 let sortedBy = BY_DEFAULT;
 
 /** @param {Row[]} rows */
 export function showLeaderboard(rows) {
   const columns = COLUMNS.filter((column) => rows.some((row) => column.rank(row) !== undefined));
+  // Without streamed answers, a phone has room for all that is left.
+  byId("leaderboard").classList.toggle("brief", columns.includes(BY_DEFAULT));
   const { rank } = sortedBy;
   const sorted = rows.toSorted((a, b) => (rank(a) ?? Infinity) - (rank(b) ?? Infinity) || b.requests - a.requests);
   const longest = Math.max(0, ...rows.map((row) => row.ttfv_ms[1]?.value ?? 0));
@@ -46,23 +50,28 @@ export function showLeaderboard(rows) {
       sortedBy = column;
       showLeaderboard(rows);
     };
-    const heading = el("th", "figure", button("", sort, column.title, el("small", "", column.detail)));
+    const heading = el("th", classOf(column), button("", sort, column.title, el("small", "", column.detail)));
     if (column === sortedBy) heading.ariaSort = "other";
     return heading;
   });
-  const gaugeHeading = longest > 0 && el("th", "gauge", "First visible output", el("small", "", "p50 and p95"));
+  const gaugeHeading = longest > 0 && el("th", "gauge minor", "First visible output", el("small", "", "p50 and p95"));
   const body = sorted.map((row) =>
     el(
       "tr",
       "",
-      el("td", "", button("", () => choose({ model: row.model ?? "" }), named("model", row.model))),
-      el("td", "", button("", () => choose({ upstream: row.upstream }), named("upstream", row.upstream))),
-      longest > 0 && el("td", "gauge", gauge(row, longest)),
-      ...columns.map((column) => el("td", "figure", column.cell(row))),
+      el("td", "stacked", button("", () => choose({ model: row.model ?? "" }), named("model", row.model))),
+      el("td", "stacked", button("", () => choose({ upstream: row.upstream }), named("upstream", row.upstream))),
+      longest > 0 && el("td", "gauge minor", gauge(row, longest)),
+      ...columns.map((column) => el("td", classOf(column), column.cell(row))),
     ),
   );
-  const head = el("tr", "", el("th", "", "Model"), el("th", "", "Upstream"), gaugeHeading, ...headings);
+  const head = el("tr", "", el("th", "stacked", "Model"), el("th", "stacked", "Upstream"), gaugeHeading, ...headings);
   fill(byId("leaderboard"), el("thead", "", head), el("tbody", "", ...body));
+}
+
+/** @param {Column} column */
+function classOf({ title, detail }) {
+  return ON_A_PHONE.includes(`${title} ${detail}`) ? "figure" : "figure minor";
 }
 
 /**

@@ -18,6 +18,9 @@ const REFRESH_MS = { least: 2000, most: 10_000 };
 const PATIENCE_MS = 15_000;
 const REQUESTS_SHOWN = 20;
 
+/** The admin port's own account of what is wrong. */
+class Refusal extends Error {}
+
 let timer = 0;
 let running = new AbortController();
 let paused = false;
@@ -30,7 +33,7 @@ async function get(path, signal) {
   // Not relative to the document: fetch refuses an address that still has a password in it.
   const response = await fetch(new URL(path, location.origin + location.pathname), { signal });
   const body = await response.json();
-  if (!response.ok) throw new Error(body.error.message);
+  if (!response.ok) throw new Refusal(body.error.message);
   return body;
 }
 
@@ -73,7 +76,7 @@ async function load(signal) {
 
 /** @param {Status} status */
 function showStatus(status) {
-  byId("simulated").hidden = !status.simulated;
+  byId("simulated").hidden = byId("story").hidden = !status.simulated;
   byId("version").textContent = `firstlight ${status.version}`;
   for (const name of status.upstreams) colourOf("upstream", name);
 }
@@ -93,6 +96,13 @@ function notify(message) {
   byId("notice").hidden = message === "";
 }
 
+/** @param {"" | "loading" | "stale"} state */
+function showState(state) {
+  document.body.className = state;
+  byId("pause").textContent = paused ? "Paused" : state === "stale" ? "Stale" : "Live";
+  byId("pause").ariaPressed = String(paused);
+}
+
 async function refresh() {
   clearTimeout(timer);
   running.abort();
@@ -100,26 +110,27 @@ async function refresh() {
   let pause = REFRESH_MS.least;
   try {
     pause = await load(AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]));
-    document.body.className = "";
+    showState("");
   } catch (error) {
     if (signal.aborted) return;
-    document.body.className = "stale";
-    notify(`These figures are not up to date: ${error instanceof Error ? error.message : error}. Trying again.`);
+    showState("stale");
+    if (!(error instanceof Refusal)) console.error(error);
+    const cause = error instanceof Refusal ? error.message : "no usable answer from firstlight";
+    notify(`Not up to date: ${cause}. Trying again.`);
   }
   if (!document.hidden && (!paused || pause === 0)) timer = window.setTimeout(refresh, pause);
 }
 
 byId("pause").addEventListener("click", () => {
   paused = !paused;
-  byId("pause").textContent = paused ? "Paused" : "Live";
-  byId("pause").ariaPressed = String(paused);
+  showState("");
   if (!paused) return refresh();
   clearTimeout(timer);
   return running.abort();
 });
 document.addEventListener("visibilitychange", () => document.hidden || paused || refresh());
 onChoice(() => {
-  document.body.className = "loading";
+  showState("loading");
   refresh();
 });
 refresh();

@@ -8,7 +8,7 @@ import { day } from "./format.js";
  * @typedef {object} Axis
  * @property {"time" | "log" | "linear"} kind
  * @property {[number, number]} range
- * @property {(value: number) => string} [label] Without it, a vertical axis is left out.
+ * @property {(value: number) => string} [label] Times label themselves.
  *
  * @typedef {object} Drawing
  * @property {Axis} x
@@ -20,7 +20,9 @@ import { day } from "./format.js";
  * @property {(index: number) => import("./dom.js").Child[]} tooltip
  */
 
-const LABEL_SPACE = { x: 64, y: 30 };
+const LABEL_SPACE = { x: 72, y: 30 };
+/** A label closer than this to the right end would be cut off. */
+const EDGE = 14;
 
 export class Plot {
   /** @type {uPlot | undefined} */
@@ -70,7 +72,7 @@ export class Plot {
     const { x, y, lines, bands = [] } = latest();
     return {
       ...this.#size(),
-      padding: [10, 12, 0, y.label ? 0 : 12],
+      padding: [10, 10, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
       scales: {
@@ -108,14 +110,17 @@ export class Plot {
 function axisOptions({ kind, label }, side) {
   /** @type {uPlot.Axis} */
   const options = {
-    show: side === "x" || label !== undefined,
     stroke: paint("--muted"),
     font: `11px ${getComputedStyle(document.body).fontFamily}`,
     size: side === "x" ? 24 : 50,
     space: LABEL_SPACE[side],
     ticks: { show: false },
     grid: { show: kind !== "time", stroke: paint("--line"), width: 1 },
-    values: (_plot, splits, _index, _space, step) => splits.map(label ?? ((seconds) => timeLabel(seconds, step))),
+    values: (plot, splits, _index, _space, step) =>
+      splits.map((value) => {
+        const overhangs = side === "x" && plot.valToPos(value, "x") > plot.bbox.width / devicePixelRatio - EDGE;
+        return overhangs ? "" : (label?.(value) ?? timeLabel(value, step));
+      }),
   };
   if (kind !== "log") return options;
   return {
@@ -123,7 +128,7 @@ function axisOptions({ kind, label }, side) {
     filter: (_plot, splits) => splits,
     splits: (plot, _index, min, max) => {
       const length = (side === "x" ? plot.bbox.width : plot.bbox.height) / devicePixelRatio;
-      return roundNumbers(min, max, length / (0.8 * LABEL_SPACE[side]));
+      return roundNumbers(min, max, length / (0.85 * LABEL_SPACE[side]));
     },
   };
 }

@@ -19,13 +19,13 @@ export function figure(estimate, show) {
 }
 
 /**
- * For what is worked out from token counts.
- * @param {{estimated: number}} counts
+ * Marks what is worked out from token counts, if estimates are more than the odd answer that was cut short.
+ * @param {{estimated: number, requests: number}} counts
  * @param {(value: number) => string} show
  * @returns {(value: number) => string}
  */
-export function counted({ estimated }, show) {
-  return estimated > 0 ? (value) => `≈${show(value)}` : show;
+export function counted({ estimated, requests }, show) {
+  return estimated >= requests / 50 ? (value) => `≈${show(value)}` : show;
 }
 
 /** @param {Overview} overview */
@@ -33,11 +33,10 @@ export function showTiles({ total, cost_usd, since, until }) {
   const perMinute = (60_000 * total.requests) / Math.max(1000, Date.parse(until) - Date.parse(since));
   const rate = total.requests > 10 && perMinute >= 1 && `${number(perMinute)} a minute`;
   const cost = cost_usd !== null && counted(total, dollars)(cost_usd);
-  const cache = !rate && total.cache_hit_rate !== null && `${percent(total.cache_hit_rate)} cache hits`;
-  const troubles = `${number(total.no_token)} without a token · ${number(total.retried)} retried`;
+  const troubles = `${number(total.no_token)} got no token · ${number(total.retried)} retried`;
   fill(
     byId("tiles"),
-    tile("Requests", [el("strong", "", number(total.requests))], [[rate, cache, cost].filter(Boolean).join(" · ")]),
+    tile("Requests", [el("strong", "", number(total.requests))], [[rate, cost].filter(Boolean).join(" · ")]),
     tile("Failed", [el("strong", (total.error_rate ?? 0) >= 0.01 ? "bad" : "", percent(total.error_rate))], [troubles]),
     spread("First token", total.ttft_ms, duration),
     spread("First visible output", total.ttfv_ms, duration),

@@ -2,20 +2,24 @@
 
 import { colourOf, named, paint } from "./colours.js";
 import { choose } from "./controls.js";
-import { button, byId, el, fill } from "./dom.js";
+import { button, byId, el, fill, titled } from "./dom.js";
 import { moment, number, percent } from "./format.js";
 import { Plot, timeAxis } from "./plot.js";
 
 /** @import { Overview } from "./types.js" */
 
-/** @type {Record<string, string>} */
-const REASONS = {
-  only: "only choice",
-  best: "expected best",
-  explore: "exploring",
-  affinity: "warm cache",
-  pinned: "stored state",
-};
+/** @type {[reason: string, title: string, meaning: string][]} */
+const REASONS = [
+  ["only", "Only", "No other upstream serves the model"],
+  ["best", "Best", "Expected to meet the route's objective best"],
+  ["affinity", "Cache", "It holds the conversation's prompt cache"],
+  ["explore", "Explore", "To find out whether it has become the best"],
+  ["pinned", "Pinned", "It holds the stored state that the request names"],
+  ["failover", "Failover", "Another upstream had failed"],
+  ["fallback", "Fallback", "None of the route's own upstreams could answer"],
+  ["hedge", "Hedge", "Another upstream's first token was late"],
+  ["reconnect", "Redial", "An idle connection turned out to be closed"],
+];
 
 const plot = new Plot("traffic-chart");
 
@@ -50,25 +54,27 @@ export function showTraffic(overview, hasChoice) {
       ...ordered.map(({ upstream, attempts }) => el("div", "", named("upstream", upstream), number(attempts[index]))),
     ],
   });
-  fill(byId("reasons"), ...ordered.map((upstream) => reasonsOf(upstream, sum(totals))));
+  showReasons(ordered, sum(totals));
 }
 
 /**
- * @param {Overview["traffic"][number]} upstream
- * @param {number} everyones
+ * @param {Overview["traffic"]} traffic
+ * @param {number} total
  */
-function reasonsOf({ upstream, attempts, reasons }, everyones) {
-  const own = sum(attempts);
-  const causes = Object.entries(reasons)
-    .sort(([, a], [, b]) => b - a)
-    .map(([reason, count]) => `${percent(count / own)} ${REASONS[reason] ?? reason}`.replaceAll(" ", "\u00a0"));
-  return el(
-    "div",
-    "reason",
-    el("span", "", button("", () => choose({ upstream: upstream ?? "" }), named("upstream", upstream))),
-    el("b", "", percent(own / everyones)),
-    el("small", "", causes.join(" · ")),
+function showReasons(traffic, total) {
+  const seen = REASONS.filter(([reason]) => traffic.some(({ reasons }) => reason in reasons));
+  const headings = seen.map(([, title, meaning]) => titled(meaning, el("th", "figure", title)));
+  const rows = traffic.map(({ upstream, attempts, reasons }) =>
+    el(
+      "tr",
+      "",
+      el("td", "", button("", () => choose({ upstream }), named("upstream", upstream))),
+      el("td", "figure", el("b", "", percent(sum(attempts) / total))),
+      ...seen.map(([reason]) => el("td", reason in reasons ? "figure" : "figure muted", number(reasons[reason] ?? 0))),
+    ),
   );
+  const head = el("tr", "", el("th", "", "Upstream"), el("th", "figure", "Share"), ...headings);
+  fill(byId("reasons"), el("thead", "", head), el("tbody", "", ...rows));
 }
 
 /** @param {number[]} values */

@@ -17,7 +17,7 @@
 /**
  * @typedef {Record<Figure | "e2e_ms", Percentiles>
  *   & Record<"requests" | "errors" | "streamed" | "no_token" | "retried" | "hedged" | "estimated", number>
- *   & Record<"error_rate" | "cache_hit_rate", number | null>
+ *   & Record<"error_rate", number | null>
  *   & {cost_per_success_usd: Estimate}} Figures
  */
 
