@@ -8,7 +8,8 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ from urllib.parse import urlencode
 
 PROMETHEUS, PROXY, PROXY_PID = sys.argv[1:]
 STARTED = time.time()
-PATIENCE = 80
+PATIENCE = 70
 Json = Any
+# Gives what it finds wrong.
+Check = Callable[[], Iterator[str]]
 Series = list[tuple[dict[str, str], list[float]]]
 
 # What the demo's figures can be, by unit.
@@ -35,6 +38,11 @@ RANGES = {
 }
 # The demo has none of these events, so their panels show the zero that stands in for them.
 NEVER_IN_THE_DEMO = {"firstlight_cluster_up", "firstlight_probes_total", "firstlight_skipped_measurements_total"}
+# Anywhere else, a zero would mean that a matcher selects nothing.
+MAY_BE_ZERO = {
+    *("Ejected", "Rate-limited", "Failed reloads", "Cut off from Redis", "Health", "Probes"),
+    *("Successful but spoiled", "What the tokens are", "Dropped, skipped and refused"),
+}
 
 
 def main() -> None:
@@ -42,16 +50,18 @@ def main() -> None:
     assert len(boards) == 3
     for board in boards:
         check_form(board)
+    checks: list[Check] = [check_rules]
+    for board in boards:
+        checks += [partial(check_board, board), *(partial(check_panel, board, panel) for panel in panels(board))]
     # Some figures exist only once the demo's brownout has begun.
-    while True:
+    while checks:
         provoke_rare_events()
         time.sleep(4)
-        faults = [f"{board['uid']}: {fault}" for board in boards for fault in check_data(board)]
-        faults += check_rules()
-        if not faults:
-            break
-        if time.time() - STARTED > PATIENCE:
-            sys.exit("\n".join(faults))
+        out_of_time = time.time() - STARTED > PATIENCE
+        faults = {check: found for check in checks if (found := list(check()))}
+        if faults and out_of_time:
+            sys.exit("\n".join(fault for found in faults.values() for fault in found))
+        checks = list(faults)
     check_replicas_add_up(boards)
     queries = sum(len(panel["targets"]) for board in boards for panel in panels(board))
     print(f"{queries} queries of {sum(len(panels(board)) for board in boards)} panels give sensible data")
@@ -68,27 +78,37 @@ def check_form(board: Json) -> None:
     assert len(set(cells)) == len(cells) == 24 * (max(y for _, y in cells) + 1), "panels overlap or leave holes"
 
 
-def check_data(board: Json) -> Iterator[str]:
-    everything, listed = {}, {}
-    for variable in board["templating"]["list"][1:]:
-        parts = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"])
-        assert parts
-        values = get(f"label/{parts[2]}/values", {"match[]": expand(parts[1], everything)})
+def check_board(board: Json) -> Iterator[str]:
+    for name, values in choices(board).items():
         if not values:
-            yield f"the variable {variable['name']} has no values"
-        everything[variable["name"]] = variable["allValue"]
-        listed[variable["name"]] = "(" + "|".join(re.escape(value).replace("\\", "\\\\") for value in values) + ")"
-
+            yield f"{board['uid']}: the variable {name} has no values"
     named = set(re.findall(r"\b(?:firstlight|process)_\w+", json.dumps([panel["targets"] for panel in panels(board)])))
     for metric in named - set(get("label/__name__/values", {})) - NEVER_IN_THE_DEMO:
-        yield f"there is no metric {metric}"
-    if not query(expand(board["annotations"]["list"][0]["expr"], everything), instant=False):
-        yield "no reload is marked"
-    for panel in panels(board):
-        for target in panel["targets"]:
-            for variables in (everything, listed):
-                series = query(expand(target["expr"], variables), target["instant"])
-                yield from (f"{panel['title']} {target['refId']}: {fault}" for fault in judge(panel, target, series))
+        yield f"{board['uid']}: there is no metric {metric}"
+    if not query(expand(board["annotations"]["list"][0]["expr"], everything(board)), instant=False):
+        yield f"{board['uid']}: no reload is marked"
+
+
+def check_panel(board: Json, panel: Json) -> Iterator[str]:
+    """With "All" chosen, and with each value ticked."""
+    ticked = {name: "|".join(map(re.escape, values)).replace("\\", "\\\\") for name, values in choices(board).items()}
+    for target in panel["targets"]:
+        for variables in (everything(board), ticked):
+            series = query(expand(target["expr"], variables), target["instant"])
+            for fault in judge(panel, target, series):
+                yield f"{board['uid']}: {panel['title']} {target['refId']}: {fault}"
+
+
+def everything(board: Json) -> dict[str, str]:
+    return {variable["name"]: variable["allValue"] for variable in board["templating"]["list"][1:]}
+
+
+def choices(board: Json) -> dict[str, list[str]]:
+    found = {}
+    for variable in board["templating"]["list"][1:]:
+        [(series, label)] = re.findall(r"^label_values\((.+), (\w+)\)$", variable["query"])
+        found[variable["name"]] = get(f"label/{label}/values", {"match[]": expand(series, everything(board))})
+    return found
 
 
 def judge(panel: Json, target: Json, series: Series) -> Iterator[str]:
@@ -100,7 +120,7 @@ def judge(panel: Json, target: Json, series: Series) -> Iterator[str]:
     low, high = (-1, 100) if title.endswith("change") else (0, 4) if title == "CPU" else RANGES[unit]
     if not low <= min(values) <= max(values) <= high:
         yield f"{min(values)} to {max(values)} is not sensible in {unit}"
-    if unit in ("s", "bytes") and max(values) == 0:
+    if max(values) == 0 and title not in MAY_BE_ZERO and not title.endswith("change"):
         yield "only zero"
     if any(labels.get("instance") == "stranger" for labels, _ in series):
         yield "shows a process that is not firstlight"
@@ -132,7 +152,7 @@ def check_replicas_add_up(boards: list[Json]) -> None:
     """Both replicas are one process, so together they have twice the requests and the same percentiles."""
     by_title = {panel["title"]: panel for board in boards for panel in panels(board) if panel["type"] == "stat"}
     for title, factor in [("Replicas", 2), ("Requests", 2), ("Cost", 2), ("TTFT p50", 1), ("Speed p50", 1)]:
-        both = expand(by_title[title]["targets"][0]["expr"], dict.fromkeys(["job", "route", "upstream", "model"], ".*"))
+        both = expand(by_title[title]["targets"][0]["expr"], everything(boards[-1]))
         [(_, [together])] = query(both, instant=True)
         [(_, [alone])] = query(both.replace("{", '{instance="one", '), instant=True)
         assert math.isclose(together, alone * factor, rel_tol=0.2), (title, together, alone)
@@ -162,7 +182,7 @@ def legend(template: str, labels: dict[str, str]) -> str:
 
 
 def expand(expression: str, variables: dict[str, str]) -> str:
-    values = variables | {"__rate_interval": "10s", "__range": "5m"}
+    values = variables | {"__rate_interval": "15s", "__range": "5m"}
     # There is no last week here, so a few seconds ago stands in for it.
     return re.sub(r"\$(\w+)", lambda name: values[name[1]], expression).replace("offset 1w", "offset 5s")
 

@@ -14,7 +14,7 @@ demo=$!
 
 # The demo is scraped twice, as two replicas, and Prometheus scrapes itself, as a stranger with `process_` metrics.
 cat >"$scratch/prometheus.yml" <<EOF
-global: { scrape_interval: 1s, evaluation_interval: 2s }
+global: { scrape_interval: 3s, evaluation_interval: 3s }
 rule_files: ["$PWD/grafana/prometheus/rules.yml"]
 scrape_configs:
   - job_name: firstlight

@@ -47,6 +47,11 @@ def board(name: str, description: str, variables: Sequence[str], rows: Rows, sin
     built = builder.build()
     for number, placed in enumerate(built.panels or [], 1):
         placed.id_val = number
+    # The SDK's default would hide both in a menu.
+    for link in built.links or []:
+        link.placement = None  # type: ignore[assignment]
+    for annotation in built.annotations.list_val or []:
+        annotation.placement = None  # type: ignore[assignment]
     return built
 
 

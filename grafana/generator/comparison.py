@@ -98,12 +98,13 @@ def over_time() -> Rows:
         for percent in (50, 5)
     ]
     buckets = with_region(SIZED.rate("ttft_seconds_bucket", by="le, upstream"), "$__rate_interval")
+    by_region = f"histogram_quantile(0.95, {total(buckets, 'le, region')})"
     places = [
         lines(
             "TTFT p95 by region",
             "Upstreams together, by the `region` in the configuration. Pick one model, or this compares their mixes.",
             SECONDS,
-            {"{{region}}": f"histogram_quantile(0.95, {total(buckets, 'le, region')})"},
+            {"{{region}}": f'label_replace({by_region}, "region", "no region", "region", "")'},
         ),
         lines(
             "Network round trip",

@@ -81,7 +81,7 @@ class Waits:
 
 def le(bound: float) -> str:
     """Prometheus 3 stores the bound 1 as 1.0."""
-    return f'le=~"{bound:g}|{bound:.1f}"' if bound == int(bound) else f'le="{bound}"'
+    return f'le=~"{bound:g}([.]0)?"' if bound == int(bound) else f'le="{bound}"'
 
 
 def total(expression: str, by: str = "") -> str:

@@ -157,7 +157,7 @@ def predictions() -> Rows:
             "Real wait ÷ predicted wait. The median should stay near the dashed line; the spread is mostly the "
             "providers' own noise.",
             TIMES,
-            {f"p{percent}": PAIRS.quantile(percent, "prediction_ratio") for percent in (5, 50, 95)},
+            {f"p{percent}": PAIRS.quantile(percent, "prediction_ratio") for percent in (10, 50, 90)},
             mark=1,
         ),
         lines(

@@ -43,6 +43,8 @@ tests:
       - { series: 'firstlight_client_abandoned_wait_seconds_bucket{job="j",route="r",outcome="http_error",le="1.0"}', values: 0+5x60 }
       - { series: 'firstlight_client_abandoned_wait_seconds_count{job="j",route="r",outcome="client_abort"}', values: 0+507x60 }
       - { series: 'firstlight_client_abandoned_wait_seconds_bucket{job="j",route="r",outcome="client_abort",le="1.0"}', values: 0+500x60 }
+      # Not to be mistaken for the bound 1.0.
+      - { series: 'firstlight_client_ttft_seconds_bucket{job="j",route="r",le="100"}', values: 0+88x60 }
       # No request here has ever had a token.
       - { series: 'firstlight_client_abandoned_wait_seconds_count{job="j",route="dead",outcome="timeout"}', values: 0+9x60 }
       # Too few requests to judge.

@@ -13,7 +13,7 @@ groups:
             or
               rate(firstlight_client_abandoned_wait_seconds_count[5m])
               - ignoring (le)
-              rate(firstlight_client_abandoned_wait_seconds_bucket{outcome="client_abort", le=~"1|1.0"}[5m])
+              rate(firstlight_client_abandoned_wait_seconds_bucket{outcome="client_abort", le=~"1([.]0)?"}[5m])
             or
               rate(firstlight_client_abandoned_wait_seconds_count[5m])
           )
@@ -21,7 +21,7 @@ groups:
         expr: |
           sum by (job, route) (rate(firstlight_slo_misses_total{slo="ttft_p95"}[5m]))
           or route:firstlight_ttft_judged:rate5m
-            - sum by (job, route) (rate(firstlight_client_ttft_seconds_bucket{le=~"1|1.0"}[5m]))
+            - sum by (job, route) (rate(firstlight_client_ttft_seconds_bucket{le=~"1([.]0)?"}[5m]))
           or route:firstlight_ttft_judged:rate5m unless on (job, route) firstlight_client_ttft_seconds_count
 
       # The objective allows 5% of requests to miss. A burn rate of 1 uses exactly that.
