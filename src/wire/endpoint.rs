@@ -85,7 +85,7 @@ fn inference_api(path: &str, last_segments: [&str; 3]) -> Option<Api> {
 
 fn split_google(path: &str) -> Option<(&str, &str)> {
     let last = path.trim_end_matches('/').rsplit('/').next()?;
-    last.rsplit_once(':').or_else(|| last.rsplit_once("%3A"))
+    last.rsplit_once(':').or_else(|| last.contains('%').then(|| last.rsplit_once("%3A"))?)
 }
 
 fn model_segment(path: &str) -> Option<Range<usize>> {

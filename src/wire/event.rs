@@ -12,6 +12,12 @@ pub trait Sink {
     }
 }
 
+impl<F: FnMut(Event<'_>)> Sink for F {
+    fn event(&mut self, event: Event<'_>) {
+        self(event);
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event<'a> {
     Output(Output<'a>),

@@ -103,7 +103,10 @@ impl<'a> Value<'a> {
         cursor.enter(b'{');
         while let Some(key) = cursor.key() {
             let Some(value) = cursor.value() else { return values.fill(Self::default()) };
-            if let Some(place) = keys.iter().position(|wanted| wanted.as_bytes() == key.escaped()) {
+            let key = key.escaped();
+            // Comparing the last byte first spares nearly every call to memcmp that would fail.
+            let is_key = |wanted: &[u8]| wanted.len() == key.len() && wanted.last() == key.last() && wanted == key;
+            if let Some(place) = keys.iter().position(|wanted| is_key(wanted.as_bytes())) {
                 values[place] = value;
             }
         }

@@ -9,7 +9,7 @@ mod responses;
 mod usage;
 
 use super::json::Value;
-use super::{Api, Event, Kind, Label, Output, Sink, Str};
+use super::{Api, Event, Kind, Label, Output, Sink, Str, Usage};
 
 pub struct Reader {
     api: Api,
@@ -35,8 +35,25 @@ impl Reader {
         };
     }
 
-    /// Reads an answer that was not streamed.
+    /// Reads an answer that was not streamed. Its text is of use only for an estimate, so it is told only if needed.
     pub fn whole(&mut self, answer: Value<'_>, sink: &mut dyn Sink) {
+        let mut is_counted = self.api == Api::Embeddings;
+        self.read_whole(answer, &mut |event: Event<'_>| {
+            is_counted |= matches!(event, Event::Usage(Usage { output: Some(1..), .. }));
+            if !is_text(event) {
+                sink.event(event);
+            }
+        });
+        if !is_counted {
+            self.read_whole(answer, &mut |event: Event<'_>| {
+                if is_text(event) {
+                    sink.event(event);
+                }
+            });
+        }
+    }
+
+    fn read_whole(&mut self, answer: Value<'_>, sink: &mut dyn Sink) {
         let out = &mut Out(sink);
         self.has_understood |= match self.api {
             Api::Chat | Api::Completions => chat::read(answer, chat::Part::Message, out),
@@ -47,6 +64,10 @@ impl Reader {
             Api::Other => false,
         };
     }
+}
+
+fn is_text(event: Event<'_>) -> bool {
+    matches!(event, Event::Output(Output { kind: Kind::Text | Kind::Reasoning | Kind::Summary, .. }))
 }
 
 /// A sink that is spared everything empty.

@@ -59,6 +59,14 @@ fn a_count_that_output_has_overtaken_gives_way_to_an_estimate() {
 }
 
 #[test]
+fn a_whole_answer_without_usage_is_estimated() {
+    let answer = json!({"choices": [{"message": {"content": " the".repeat(40)}}], "usage": {"prompt_tokens": 9, "completion_tokens": 0}});
+    let record = Run::chat().at(100, answer.to_string()).end(Ending::Clean);
+    assert_eq!((record.output_tokens, record.token_source), (Some(40), Some(TokenSource::Estimated)));
+    assert_eq!((record.e2e_tps, record.tps, record.ttft_ms), (Some(400.0), None, None));
+}
+
+#[test]
 fn a_failure_before_any_output_has_no_counts() {
     let record = Run::chat().at(1, text("")).end(Ending::Timeout);
     assert_eq!((record.input_tokens, record.output_tokens, record.token_source), (None, None, None));

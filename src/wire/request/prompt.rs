@@ -9,7 +9,7 @@ const TOKEN: usize = 100;
 const MEDIA: usize = 800 * TOKEN;
 const SAMPLE: usize = 96;
 /// A sample stands for this many bytes, or for a twelfth of the text so far if that is more.
-const MIN_STRIDE: usize = 256;
+const MIN_STRIDE: usize = 384;
 
 #[derive(Default)]
 pub struct Prompt {
@@ -77,19 +77,20 @@ impl Prompt {
 /// Each character counts by its first byte alone, so a sample may begin and end anywhere.
 fn weigh(mut text: &[u8]) -> usize {
     let mut weight = 0;
-    while let Some((&first, rest)) = text.split_first() {
-        let first = if first == b'\\' {
-            let character = Str::from_escaped(text).chars().next().unwrap_or_default();
-            let length = if rest.starts_with(b"u") { 6 * character.len_utf16() } else { 2 };
-            text = text.get(length..).unwrap_or_default();
-            character.encode_utf8(&mut [0; 4]).as_bytes()[0]
-        } else {
-            text = rest;
-            first
+    loop {
+        let (first, length) = match *text {
+            [] => return weight,
+            [b'\\', b'u', ..] => {
+                let character = Str::from_escaped(text).chars().next().unwrap_or_default();
+                (character.encode_utf8(&mut [0; 4]).as_bytes()[0], text.len().min(6 * character.len_utf16()))
+            }
+            [b'\\', b'n', ..] => (b'\n', 2),
+            [b'\\', escaped, ..] => (escaped, 2),
+            [first, ..] => (first, 1),
         };
         weight += usize::from(WEIGHTS[usize::from(first)]);
+        text = &text[length..];
     }
-    weight
 }
 
 const WEIGHTS: [u8; 256] = {
