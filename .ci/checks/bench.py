@@ -89,13 +89,14 @@ def start(flags: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
-def finish(process: subprocess.Popen[bytes], status: int = 0) -> Any:
+def finish(process: subprocess.Popen[bytes], status: int = 0) -> dict[str, Any]:
     try:
         output, errors = process.communicate(timeout=90)
     finally:
         process.kill()
     assert process.returncode == status, f"exit status {process.returncode}: {errors.decode()}"
-    return json.loads(output)
+    results: dict[str, Any] = json.loads(output)
+    return results
 
 
 def bench(flags: str) -> subprocess.Popen[bytes]:
@@ -126,7 +127,7 @@ def figures_match_the_known_speeds() -> None:
             if wanted is None:
                 assert row[key] is None, f"{row['model']} has a {key}"
                 continue
-            got = row[key]["value"]
+            got = row[key]
             print(f"{row['model']:8} {key:12} true {wanted:7.1f}  reported {got:7.1f}")
             assert abs(got - wanted) <= max(0.03 * wanted, 3 if key.endswith("_ms") else 0)
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # `firstlight bench` and probes against simulated targets of known speed.
-# shellcheck source=.ci/lib.sh
 source .ci/lib.sh
 need python3 python3
 python3 .ci/checks/bench.py "$1" "$scratch"

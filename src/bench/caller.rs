@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Prompt;
 use crate::config::{Upstream, quote};
-use crate::measure::{Source, Text};
+use crate::measure::{Outcome, Source, Text};
 use crate::proxy::{Direct, Order, Sent};
 use crate::queue::lock;
 
@@ -98,11 +98,16 @@ pub fn failure(sent: &Sent, upstream: &Upstream) -> String {
     let key = upstream.key.as_ref().and_then(|key| key.value.to_str().ok()?.rsplit(' ').next());
     let is_safe =
         |message: &&str| !message.to_lowercase().contains("key") && key.is_none_or(|key| !message.contains(key));
-    let message = message.into_iter().find_map(Value::as_str).filter(is_safe).map(|text| format!(": {}", quote(text)));
+    // Where no upstream answered, the text is the proxy's own.
+    let own = (sent.record.outcome != Outcome::HttpError && !error.is_empty()).then_some(error);
+    let message =
+        message.into_iter().find_map(Value::as_str).or(own).filter(is_safe).map(|text| format!(": {}", quote(text)));
     match sent.record.status {
         Some(status @ (401 | 403)) if key.is_some() => format!("status {status}: its key was rejected"),
         Some(status @ (401 | 403)) => format!("status {status}: it wants a key. Use --api-key-env, or `api_key_env`"),
-        Some(status) if outcome == "http_error" => format!("status {status}{}", message.unwrap_or_default()),
+        Some(status) if sent.record.outcome == Outcome::HttpError => {
+            format!("status {status}{}", message.unwrap_or_default())
+        }
         _ => format!("{outcome}{}", message.unwrap_or_default()),
     }
 }

@@ -182,4 +182,8 @@ fn a_failure_is_explained_without_echoing_a_key() {
     };
     assert_eq!(explain("No such model\u{1b}[2J"), "status 400: `No such model\u{fffd}[2J`");
     assert_eq!([explain("hunter2 is wrong"), explain("Incorrect API key: hu***r2")], ["status 400"; 2]);
+
+    let record = Record { outcome: Outcome::Unreachable, ..Record::default() };
+    let sent = Sent { record, error: Some("connection refused".into()) };
+    assert_eq!(failure(&sent, &Upstream::default()), "unreachable: `connection refused`");
 }
