@@ -72,6 +72,8 @@ struct Upstream {
     /// The requests that it has been considered for.
     requests: u64,
     dial: Average,
+    /// When some model last found it faster than before.
+    sped_up_at: f64,
     breaker: Breaker,
     /// The model of its last failure.
     last_failed: Option<u64>,

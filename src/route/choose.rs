@@ -126,6 +126,7 @@ impl Setting<'_> {
         track.requests += u64::from(is_new);
         upstream.requests += u64::from(is_new);
         track.settle(now);
+        upstream.sped_up_at = upstream.sped_up_at.max(track.sped_up_at());
         let moment = track.moment(now);
 
         let home = plan.home.filter(|home| home.slot as usize == member.slot);
@@ -141,6 +142,7 @@ impl Setting<'_> {
             fruitless: track.fruitless,
             deserves_a_try: track.deserves_a_try(),
             is_home: home.is_some(),
+            has_good_news: track.last_sent.is_some_and(|sent| sent.at < upstream.sped_up_at),
             ..Candidate::default()
         };
         if pool.objective == Objective::Cost {
@@ -214,9 +216,8 @@ fn hedge_after(chosen: &Prospect, all: &[Prospect], reason: Reason, share: f64, 
     // The floor keeps a very steady upstream from being hedged over a few milliseconds.
     let late = |it: Forecast| it.exceeded_by(share.clamp(0.002, 0.25)).max(1.25 * it.median + 0.01);
     let own = chosen.stages.first.map(late);
-    if all.len() == 1 && own.is_none() {
-        return None;
-    }
+    let others = all.iter().filter(|other| other.candidate.member != chosen.candidate.member);
+    let rival = others.map(|other| other.stages.first.map_or(0.0, |it| it.median)).reduce(f64::min)?;
     let seconds = match own {
         Some(own) if reason != Reason::Explore => own,
         // Nobody should wait long for an experiment.
@@ -226,7 +227,8 @@ fn hedge_after(chosen: &Prospect, all: &[Prospect], reason: Reason, share: f64, 
             soonest.map_or(blind, |soonest| own.unwrap_or(f64::MAX).min(1.5 * soonest))
         }
     };
-    duration(seconds + chosen.dial)
+    // A much slower rival can only win against a much longer stall.
+    duration(seconds.max(rival / 2.0) + chosen.dial)
 }
 
 fn duration(seconds: f64) -> Option<Duration> {

@@ -19,6 +19,8 @@ use waiting::{Entry, Late, Waiting};
 const SHORTEST: f64 = 0.001;
 /// The most attempts learned from in one call, which bounds its time. Each attempt brings more than one call.
 const BATCH: usize = 3;
+/// The most finished attempts that wait behind an open one for their turn.
+const MOST_HELD_UP: usize = 10_000;
 
 /// Which duration is predicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +78,10 @@ pub struct Forecast {
     pub recovered: f64,
     /// The chance that it has changed since it was last sent anything.
     pub unseen_change: f64,
+    /// The requests that have passed it by since then.
+    pub passed_over: f64,
+    /// For how long attempts have been waiting with no answer to any of them.
+    pub silence: f64,
 }
 
 pub struct Forecaster {
@@ -85,10 +91,14 @@ pub struct Forecaster {
     noise: Noise,
     watch: Watch,
     waiting: Waiting,
-    last_sent: Moment,
+    checked: Moment,
+    open: u32,
+    silent_since: Option<f64>,
     /// When the newest attempt that has been learned from was sent, and the newest of those that were on time.
     learned: Moment,
     on_time: f64,
+    /// When it last found that the upstream had become faster.
+    pub sped_up_at: f64,
 }
 
 impl Forecaster {
@@ -99,9 +109,12 @@ impl Forecaster {
             noise: Noise::default(),
             watch: Watch::default(),
             waiting: Waiting::default(),
-            last_sent: Moment::default(),
+            checked: Moment::default(),
+            open: 0,
+            silent_since: None,
             learned: Moment::default(),
             on_time: 0.0,
+            sped_up_at: 0.0,
         }
     }
 
@@ -109,7 +122,7 @@ impl Forecaster {
         let curve = self.curve.as_ref()?;
         let point = Point::new(self.stage, features);
         let belief = curve.at(&point);
-        let unheard = now.since(self.learned);
+        let (unheard, idle) = (now.since(self.learned), now.since(self.checked));
         let (skew, skew_doubt) = self.noise.skew(unheard.requests);
         let (suspicion, shift) = self.watch.suspicion();
         let usual = belief.centre.exp();
@@ -125,15 +138,23 @@ impl Forecaster {
             // Answers on their way will settle some of the doubt, so it is no reason to send more.
             doubt: doubt / (1.0 + doubt * self.waiting.queued() as f64 / self.noise.variance),
             toll: if features.load == 0 { 0.0 } else { curve.elasticity(&point) * load / (load + 2.0) },
-            recovered: usual * skew * (-self.watch.raised).exp(),
-            unseen_change: self.watch.chance(now.since(self.last_sent), now),
+            recovered: curve.before_slowdown(&point).map_or(usual, |before| usual.min(before.exp())) * skew,
+            silence: self.silent_since.map_or(0.0, |since| now.at - since),
+            unseen_change: self.watch.chance(idle, now),
+            passed_over: idle.requests,
         })
     }
 
     /// Starts to wait for an attempt, which counts as late after `patience`. [`Self::close`] must follow, once.
     pub fn open(&mut self, features: Features, patience: Option<f64>, now: Moment) -> Place {
-        self.last_sent = now;
+        self.open += 1;
+        self.silent_since.get_or_insert(now.at);
         self.waiting.add(features, now, now.at + patience.unwrap_or(0.0))
+    }
+
+    /// An attempt has been sent that will show whether the upstream has changed.
+    pub fn note_check(&mut self, now: Moment) {
+        self.checked = now;
     }
 
     /// Takes time that is not the upstream's out of an attempt's wait.
@@ -150,6 +171,10 @@ impl Forecaster {
         let entry = self.waiting.entry(place);
         entry.end = Some(end);
         let entry = *entry;
+        self.open -= 1;
+        if self.open == 0 || matches!(end, End::After(_)) {
+            self.silent_since = None;
+        }
         if let (None, End::After(seconds)) = (&self.curve, end) {
             let point = Point::new(self.stage, &entry.features);
             self.curve = Some(Curve::through(&point, entry.net(seconds).ln()));
@@ -169,12 +194,15 @@ impl Forecaster {
     /// Learns from attempts whose turn has come, also from those that are still waiting.
     pub fn settle(&mut self, now: f64) {
         for _ in 0..BATCH {
-            let Some(place) = self.waiting.pop(now) else { return };
+            let is_crowded = self.waiting.queued() > self.open as usize + MOST_HELD_UP;
+            let Some((place, due)) = self.waiting.pop(if is_crowded { f64::MAX } else { now }) else { return };
             let look_again = self.examine(place, now);
-            if self.waiting.entry(place).end.is_some() {
+            let entry = *self.waiting.entry(place);
+            if entry.end.is_some() {
                 self.waiting.release(place);
-            } else if let Some(due) = look_again {
-                self.waiting.requeue(place, due);
+            } else if let Some(at) = look_again {
+                // Until it has been counted it keeps its turn, or those that answer sooner would be counted first.
+                self.waiting.requeue(place, if entry.late.is_some() || is_crowded { at } else { due }, at);
             }
         }
     }
@@ -227,8 +255,11 @@ impl Forecaster {
             self.on_time = self.on_time.max(entry.sent.at);
         }
         if let (Some(change), Some(curve)) = (self.watch.verdict(), &mut self.curve) {
-            curve.shift(change.shift);
+            curve.shift(&point, change.shift);
             self.noise.stalls -= change.stalls;
+            if change.shift.centre < 0.0 {
+                self.sped_up_at = now;
+            }
         }
         (excess < LONGEST_STALL).then_some(now + seconds / 2.0)
     }

@@ -72,7 +72,7 @@ impl Router {
 
     /// The answer has made a stored response or conversation, which only this upstream can continue.
     pub fn remember(&mut self, ticket: &Ticket, stored_id: &str) {
-        if ticket.is_in_a_pool || self.has_pools() {
+        if self.has_pools() {
             self.store(stored_key(stored_id), ticket.slot);
         }
     }
@@ -122,6 +122,8 @@ impl Router {
         track.breaker.ended(ticket.sent);
         if let Some(failure) = failure {
             track.risk.failed(failure, moment);
+            // From here on, the breaker decides when it is tried again.
+            track.fruitless = track.fruitless.min(1);
         }
         match strike {
             Some(strike) if blame == Blame::Model => track.breaker.failed(strike, moment),

@@ -30,6 +30,10 @@ pub struct Outlook {
     pub recovered: f64,
     /// The chance that the upstream has changed since it was last sent anything.
     pub unseen_change: f64,
+    /// The requests that have passed it by since then.
+    pub passed_over: f64,
+    /// The score that an attempt risks: more than `score` while earlier attempts go unanswered.
+    pub stake: f64,
 }
 
 impl Stages {
@@ -94,6 +98,8 @@ impl Outlook {
             doubt: forecast.doubt,
             recovered: forecast.recovered * crowding,
             unseen_change: forecast.unseen_change,
+            passed_over: forecast.passed_over,
+            stake: crowding * if forecast.silence > forecast.mean { 2.0 * forecast.silence } else { forecast.mean },
         }
     }
 
@@ -104,11 +110,13 @@ impl Outlook {
             doubt: (self.doubt * self.score.powi(2) + next.doubt * next.score.powi(2)) / score.powi(2),
             recovered: self.recovered + next.recovered,
             unseen_change: self.unseen_change.max(next.unseen_change),
+            passed_over: self.passed_over,
+            stake: self.stake + next.stake,
         }
     }
 
     pub fn map(self, change: impl Fn(f64) -> f64) -> Self {
-        Self { score: change(self.score), recovered: change(self.recovered), ..self }
+        Self { score: change(self.score), recovered: change(self.recovered), stake: change(self.stake), ..self }
     }
 
     /// Adds the price of failure. Failures teach nothing about waits, so failing fast never looks fast.

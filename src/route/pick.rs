@@ -14,8 +14,9 @@ const FOLLOW_UPS_BEFORE_EXPLORING: u32 = 24;
 const FOLLOW_UP_CURIOSITY: f64 = 0.05;
 /// The scale of the logistic distribution that stands for doubt, in standard deviations. Its tails are a little
 /// wider than a normal's, because the doubt is itself an estimate.
-const DOUBT_SCALE: f64 = 0.7;
-/// What an upstream that changes for no known reason is expected to gain, as a part of the best score.
+const DOUBT_SCALE: f64 = 0.6;
+/// What an upstream that changes for no known reason is expected to gain, as a part of the best score. It is less
+/// for one that is far behind, and is shared out among all that are behind.
 const WINDFALL: f64 = 0.3;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,6 +29,8 @@ pub struct Candidate {
     pub deserves_a_try: bool,
     /// It holds this conversation's prompt cache.
     pub is_home: bool,
+    /// Another model has found the upstream faster since this one last tried it.
+    pub has_good_news: bool,
     /// For `cost` only. Infinite without prices.
     pub price: f64,
     /// For `cost` only: up to 1 meets the `slo`. `None` until that is known.
@@ -59,6 +62,7 @@ impl Picker<'_> {
         let others = candidates.iter().filter(|other| other.member != pick.0 && curiosity > 0.0);
         let rivals = candidates.len() as f64 - 1.0;
         let odds = others.map(|other| match other.outlook {
+            Some(outlook) if other.has_good_news && outlook.recovered < score => (other.member, 1.0),
             Some(outlook) => (other.member, odds_of_trying(outlook, score, rivals, curiosity)),
             None => (other.member, if other.deserves_a_try { f64::INFINITY } else { 0.0 }),
         });
@@ -118,7 +122,9 @@ fn odds_of_trying(outlook: Outlook, best: f64, rivals: f64, curiosity: f64) -> f
     let scale = (DOUBT_SCALE * outlook.doubt.sqrt()).max(1e-3);
     let log_gain = scale * (-ratio.ln().max(0.0) / scale).exp().ln_1p();
     let by_doubt = log_gain / (1.0 + log_gain);
-    let by_change = outlook.unseen_change * (1.0 - outlook.recovered / best).max(WINDFALL / ratio / rivals);
-    let loss = (ratio - 1.0).max(0.0) + by_doubt + if curiosity < 1.0 { LOYALTY } else { 0.0 };
-    ((curiosity * by_doubt + by_change) / loss.max(1e-6)).min(1.0)
+    let by_change = outlook.unseen_change * (1.0 - outlook.recovered / best).max(WINDFALL / ratio.sqrt() / rivals);
+    let loss = (outlook.stake / best - 1.0).max(0.0) + by_doubt + if curiosity < 1.0 { LOYALTY } else { 0.0 };
+    let (by_doubt, by_change) = (by_doubt / loss.max(1e-6), by_change / loss.max(1e-6));
+    // Weighting by the odds summed so far keeps the mean gap between two checks, and makes very long gaps rare.
+    (curiosity * by_doubt + by_change * (by_change * outlook.passed_over)).min(1.0)
 }

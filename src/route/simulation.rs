@@ -127,7 +127,9 @@ fn traffic(scenario: &Scenario, random: &mut SmallRng) -> Vec<Request> {
             conversation,
             luck: random.random(),
         }));
-        begun += random.sample::<f64, _>(Exp1) * scenario.turns as f64 / scenario.rate;
+        if (requests.len() as u64 / scenario.turns).is_multiple_of(scenario.burst) {
+            begun += random.sample::<f64, _>(Exp1) * (scenario.turns * scenario.burst) as f64 / scenario.rate;
+        }
     }
     requests
 }

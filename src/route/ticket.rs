@@ -27,7 +27,7 @@ pub struct Ticket {
     pub(super) features: Features,
     pub(super) needs: Needs,
     pub(super) is_for_speed: bool,
-    pub(super) is_in_a_pool: bool,
+    is_hedge: bool,
     pub(super) teaches: bool,
     /// Its places among the attempts that the forecasters wait for.
     pub(super) first: Option<Place>,
@@ -59,7 +59,7 @@ impl Ticket {
             features,
             needs: plan.pool.needs(stream),
             is_for_speed: plan.pool.measure(stream) == Measure::Speed,
-            is_in_a_pool: plan.pool.members.len() > 1,
+            is_hedge: why == Reason::Hedge,
             teaches: plan.teaches,
             first: None,
             visible: None,
@@ -78,6 +78,12 @@ impl Ticket {
         if self.teaches {
             let patience = |forecast: Option<Forecast>| forecast.map(|forecast| forecast.patience() + dial);
             track.last_sent = Some(now);
+            // A hedge starts late, so it is usually cancelled before it has shown anything.
+            if !self.is_hedge {
+                [&mut track.first, &mut track.visible, &mut track.streaming]
+                    .into_iter()
+                    .for_each(|it| it.note_check(now));
+            }
             track.fruitless = track.fruitless.saturating_add(1);
             self.first = Some(track.first.open(self.features, patience(stages.first), now));
             self.visible = self.needs.visible.then(|| track.visible.open(self.features, patience(stages.visible), now));

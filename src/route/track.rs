@@ -55,7 +55,11 @@ impl Track {
 
     /// For an upstream that has never answered: whether to try it again. The gaps grow, since it may never answer.
     pub fn deserves_a_try(&self) -> bool {
-        self.last_sent.is_none_or(|sent| self.requests - sent.requests >= 4_u64.pow(self.fruitless.min(5)))
+        self.last_sent.is_none_or(|sent| self.requests - sent.requests >= 8_u64.pow(self.fruitless.min(4)).min(2000))
+    }
+
+    pub fn sped_up_at(&self) -> f64 {
+        self.first.sped_up_at.max(self.visible.sped_up_at).max(self.streaming.sped_up_at)
     }
 
     pub fn settle(&mut self, now: f64) {

@@ -12,11 +12,15 @@ use super::{Elapsed, Moment};
 /// The variance of the logarithm of a change: halving and tripling are both ordinary.
 const CHANGE_VARIANCE: f64 = 1.5;
 /// The odds at which the rival replaces the curve's level.
-const PROOF: f64 = 30.0;
+const PROOF: f64 = 20.0;
 /// A smaller change is left to the curve's own drift.
 const LEAST_CHANGE: f64 = 0.15;
 /// How often an answer comes far too early for no lasting reason, such as a cache that we knew nothing of.
 const FLUKE_RATE: f64 = 0.005;
+/// An upstream is expected to stay as it is for as many requests as it already has, within these bounds.
+const CALM: (f64, f64) = (100.0, 5000.0);
+/// With no requests at all, it is expected to stay so for this long.
+const CALM_SECONDS: f64 = 4.0 * 3600.0;
 
 #[derive(Default)]
 pub struct Watch {
@@ -24,8 +28,6 @@ pub struct Watch {
     /// When the upstream last changed. Attempts sent before that describe what is gone.
     pub changed: Moment,
     pub changes: u32,
-    /// The logarithm of how much slower it is than before it slowed down.
-    pub raised: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -49,8 +51,8 @@ pub struct Surprise {
 impl Watch {
     /// The chance of a change within a span. What changed lately is likely to change again soon.
     pub fn chance(&self, span: Elapsed, now: Moment) -> f64 {
-        let calm = now.since(self.changed).requests.clamp(50.0, 2500.0);
-        (0.5 * span.requests / calm + span.seconds / 14_400.0).min(0.5)
+        let calm = now.since(self.changed).requests.clamp(CALM.0, CALM.1);
+        (span.requests / calm + span.seconds / CALM_SECONDS).min(0.5)
     }
 
     /// The chance that the rival is right, and by how much it differs from the curve.
@@ -101,7 +103,6 @@ impl Watch {
         let rival = self.rival.take_if(|rival| rival.odds > PROOF && rival.shift.centre.abs() >= LEAST_CHANGE)?;
         self.changed = rival.since;
         self.changes += 1;
-        self.raised = (self.raised + rival.shift.centre).max(0.0);
         Some(rival)
     }
 

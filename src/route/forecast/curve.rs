@@ -20,16 +20,21 @@ const LENGTH: Range<usize> = 12..18;
 const LOAD: Range<usize> = 18..40;
 const KNOTS: usize = LOAD.end;
 
-/// The standard deviation, before any sample, of the step from one load knot to the next.
-const LOAD_STEP: f32 = 0.15;
+/// The standard deviation, before any sample, of the step from one load knot to the next. A smaller one learns a full
+/// queue too slowly, and a larger one lets noise bend the curve.
+const LOAD_STEP: f32 = 0.32;
 /// How many times its own standard deviation a rise with load must be, to be believed.
 const SIGNIFICANT: f64 = 2.0;
+/// Within this logarithm of its former self, an upstream has recovered.
+const RECOVERED: f64 = 0.15;
 
 type Matrix = [[f32; KNOTS]; KNOTS];
 
 pub struct Curve {
     knots: [f32; KNOTS],
     covariance: Matrix,
+    /// The knots at their best before a slowdown.
+    before_slowdown: Option<[f32; KNOTS]>,
     /// Drift that the shape has not yet been given, because that touches the whole matrix.
     owed_drift: f64,
 }
@@ -71,7 +76,8 @@ impl Point {
 impl Curve {
     /// A curve that passes through one duration, but is not yet sure of it.
     pub fn through(point: &Point, log_duration: f64) -> Box<Self> {
-        let mut curve = Box::new(Self { knots: [0.0; KNOTS], covariance: *PRIOR, owed_drift: 0.0 });
+        let mut curve =
+            Box::new(Self { knots: [0.0; KNOTS], covariance: *PRIOR, before_slowdown: None, owed_drift: 0.0 });
         curve.knots[LEVEL] = (log_duration - point.typical) as f32;
         curve.covariance[LEVEL][LEVEL] = 4.0;
         curve
@@ -80,6 +86,10 @@ impl Curve {
     pub fn at(&self, point: &Point) -> Belief {
         let sum = self.sum(&point.terms);
         Belief { centre: sum.centre + point.typical, ..sum }
+    }
+
+    pub fn before_slowdown(&self, point: &Point) -> Option<f64> {
+        self.before_slowdown.as_ref().map(|knots| f64::from(weighted(knots, &point.terms)) + point.typical)
     }
 
     /// By what percentage the duration rises with one percent more load, as far as that is beyond doubt.
@@ -115,7 +125,11 @@ impl Curve {
     }
 
     /// The upstream has changed. Its shape probably has not, but is open to question again.
-    pub fn shift(&mut self, by: Belief) {
+    pub fn shift(&mut self, point: &Point, by: Belief) {
+        let (now, before) = (self.at(point).centre, self.before_slowdown(point));
+        if before.is_none_or(|before| before > now.min(now + by.centre) - RECOVERED) {
+            self.before_slowdown = (by.centre > 0.0).then_some(self.knots);
+        }
         self.loosen(0.2);
         self.knots[LEVEL] += by.centre as f32;
         self.covariance[LEVEL][LEVEL] += by.variance as f32;
@@ -129,10 +143,9 @@ impl Curve {
     }
 
     fn sum<const N: usize>(&self, terms: &[(usize, f32); N]) -> Belief {
-        let weighted = |row: &[f32; KNOTS]| terms.iter().map(|&(knot, share)| row[knot] * share).sum::<f32>();
         let used = terms.iter().filter(|(_, share)| *share != 0.0);
-        let variance: f32 = used.map(|&(knot, share)| share * weighted(&self.covariance[knot])).sum();
-        Belief { centre: weighted(&self.knots).into(), variance: variance.max(1e-6).into() }
+        let variance: f32 = used.map(|&(knot, share)| share * weighted(&self.covariance[knot], terms)).sum();
+        Belief { centre: weighted(&self.knots, terms).into(), variance: variance.max(1e-6).into() }
     }
 }
 
@@ -168,6 +181,10 @@ fn between(knots: Range<usize>, position: f32, weight: f32) -> [(usize, f32); 2]
     let below = (position as usize).min(knots.len() - 2);
     let part = (position - below as f32).min(1.0);
     [(knots.start + below, weight * (1.0 - part)), (knots.start + below + 1, weight * part)]
+}
+
+fn weighted(values: &[f32; KNOTS], terms: &[(usize, f32)]) -> f32 {
+    terms.iter().map(|&(knot, share)| values[knot] * share).sum()
 }
 
 fn add_scaled(sum: &mut [f32; KNOTS], values: &[f32; KNOTS], factor: f32) {

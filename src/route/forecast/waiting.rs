@@ -30,6 +30,7 @@ pub struct Entry {
     /// Set once it has been counted as late.
     pub late: Option<Late>,
     pub is_queued: bool,
+    look_at: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -52,13 +53,13 @@ pub enum End {
 
 impl Waiting {
     pub fn add(&mut self, features: Features, sent: Moment, due: f64) -> Place {
-        let entry = Entry { features, sent, excused: 0.0, end: None, late: None, is_queued: true };
+        let entry = Entry { features, sent, excused: 0.0, end: None, late: None, is_queued: true, look_at: due };
         let place = self.free.pop().unwrap_or(Place(self.entries.len() as u32));
         match self.entries.get_mut(place.0 as usize) {
             Some(vacant) => *vacant = entry,
             None => self.entries.push(entry),
         }
-        self.requeue(place, due);
+        self.requeue(place, due, due);
         place
     }
 
@@ -70,20 +71,21 @@ impl Waiting {
         self.queue.len()
     }
 
-    /// Takes the first entry from the queue, if it has ended or is due.
-    pub fn pop(&mut self, now: f64) -> Option<Place> {
+    /// Takes the first entry from the queue, if it has ended or is worth a look. Its due time comes with it.
+    pub fn pop(&mut self, now: f64) -> Option<(Place, f64)> {
         let &Reverse((due, place)) = self.queue.peek()?;
         let entry = self.entry(place);
-        if entry.end.is_none() && due > micros(now) {
+        if entry.end.is_none() && entry.look_at > now {
             return None;
         }
         entry.is_queued = false;
         self.queue.pop();
-        Some(place)
+        Some((place, due as f64 / 1e6))
     }
 
-    pub fn requeue(&mut self, place: Place, due: f64) {
-        self.entry(place).is_queued = true;
+    pub fn requeue(&mut self, place: Place, due: f64, look_at: f64) {
+        let entry = self.entry(place);
+        (entry.is_queued, entry.look_at) = (true, look_at);
         self.queue.push(Reverse((micros(due), place)));
     }
 
@@ -97,5 +99,5 @@ impl Waiting {
 }
 
 fn micros(seconds: f64) -> u64 {
-    (seconds * 1e6) as u64
+    (seconds * 1e6).round() as u64
 }

@@ -28,6 +28,8 @@ pub struct Provider {
     pub slots: usize,
     /// The part by which each request in flight lengthens the wait.
     pub crowding: f64,
+    /// The same for the time between tokens.
+    pub batching: f64,
     pub dial: f64,
     /// By the time: a factor on the wait, a factor on the speed, and the share of requests that fail.
     pub slowdown: fn(f64) -> f64,
@@ -66,6 +68,7 @@ impl Provider {
             tps: 100.0,
             slots: 0,
             crowding: 0.0,
+            batching: 0.0,
             dial: 0.0,
             slowdown: |_| 1.0,
             speed: |_| 1.0,
@@ -91,6 +94,7 @@ impl Server {
         let stall = if random.random_bool(provider.stalls.0) { provider.stalls.1 } else { 0.0 };
         let dial = if self.is_warm(now) { 0.0 } else { provider.dial };
         let wait = dial + self.wait(request, self.in_flight, now) * wait_luck + stall;
+        let streaming = self.streaming(request, self.in_flight, now) * speed_luck;
         self.in_flight += 1;
         self.last_used = Some(now);
         if random.random_bool((provider.failures)(now)) {
@@ -101,7 +105,7 @@ impl Server {
         let slot = self.free_at.iter_mut().min_by(|a, b| a.total_cmp(b));
         let first_token = slot.as_ref().map_or(now, |free_at| free_at.max(now)) + wait;
         let first_visible = first_token + provider.thinking * thinking_luck;
-        let end = first_visible + request.length as f64 / (provider.tps * (provider.speed)(now)) * speed_luck;
+        let end = first_visible + streaming;
         slot.into_iter().for_each(|free_at| *free_at = end);
         Answer { dial, first_token, first_visible, end, fails: false }
     }
@@ -115,8 +119,13 @@ impl Server {
         let wait = self.wait(request, 2 * self.in_flight, now) + provider.stalls.0 * provider.stalls.1;
         let first_token = now + queue + wait;
         let first_visible = first_token + provider.thinking;
-        let end = first_visible + request.length as f64 / (provider.tps * (provider.speed)(now));
+        let end = first_visible + self.streaming(request, 2 * self.in_flight, now);
         Answer { dial: 0.0, first_token, first_visible, end, fails: (provider.failures)(now) > 0.1 }
+    }
+
+    fn streaming(&self, request: &Request, load: u32, now: f64) -> f64 {
+        let Provider { tps, speed, batching, .. } = self.provider;
+        request.length as f64 / (tps * speed(now)) * (1.0 + batching * f64::from(load))
     }
 
     fn wait(&self, request: &Request, load: u32, now: f64) -> f64 {

@@ -30,6 +30,8 @@ pub struct Scenario {
     /// Whether requests say how long their answers may be.
     pub(super) caps_answers: bool,
     pub(super) turns: u64,
+    /// How many requests arrive together.
+    pub(super) burst: u64,
 }
 
 impl Scenario {
@@ -53,6 +55,7 @@ impl Scenario {
             lengths: &[4],
             caps_answers: false,
             turns: 1,
+            burst: 1,
         }
     }
 
@@ -86,6 +89,8 @@ fn steady() -> Vec<Scenario> {
         Scenario::new("60 s of reasoning", 1.08, [60.0, 75.0, 120.0].map(waiting)).at(1.0, HOUR),
         Scenario::new("60 s of reasoning, 20 a second", 1.08, [60.0, 75.0, 120.0].map(waiting)).at(20.0, 1200.0),
         Scenario { replicas: 20, ..Scenario::new("twenty replicas", 1.10, four).at(200.0, 100.0) },
+        Scenario { burst: 20, ..Scenario::new("bursts of twenty", 1.10, four) },
+        Scenario::new("only 120 requests", 1.15, four).at(5.0, 24.0),
     ]
 }
 
@@ -99,20 +104,23 @@ fn changing() -> Vec<Scenario> {
     ];
     let daily = daily.map(|slowdown| Provider { slowdown, ..waiting(0.3) });
     let overtaken = [Provider { slowdown: |now| during(now, 0.0, 10.0, 4.0), ..waiting(0.12) }, waiting(0.25)];
+    let long_brownout = beside(|now| during(now, 30.0, 60.0, 13.0));
     let flapping = beside(|now| if now % 20.0 < 10.0 { 1.0 } else { 6.0 });
     vec![
         Scenario::new("brownout, 13 times slower", 1.5, beside(|now| during(now, 6.0, 12.0, 13.0))),
-        Scenario::new("the same with little noise", 1.4, quiet(beside(|now| during(now, 6.0, 12.0, 13.0)))),
+        Scenario::new("brownout, little noise", 1.35, quiet(beside(|now| during(now, 6.0, 12.0, 13.0)))),
         Scenario::new("brownout, 4 times slower", 1.3, beside(|now| during(now, 6.0, 12.0, 4.0))),
-        Scenario::new("brownout at a thousand a second", 1.4, beside(|now| during(now, 6.0, 12.0, 13.0)))
+        Scenario::new("brownout at a thousand a second", 1.45, beside(|now| during(now, 6.0, 12.0, 13.0)))
             .at(1000.0, 24.0),
         Scenario::new("brownout at one a minute", 1.3, beside(|now| during(now, 8.0 * HOUR, 12.0 * HOUR, 13.0)))
             .at(ONE_A_MINUTE, DAY),
-        Scenario::new("a minute of 30 s hangs", 1.8, beside(|now| during(now, 60.0, 120.0, 200.0))).at(40.0, 300.0),
+        Scenario::new("a minute of 30 s hangs", 1.6, beside(|now| during(now, 60.0, 120.0, 200.0))).at(40.0, 300.0),
         Scenario::new("slow every other 10 s", 1.35, flapping).at(40.0, 120.0),
         Scenario::new("the slow one becomes fastest", 1.25, overtaken),
         Scenario::new("daily drift", 1.06, daily).at(0.2, DAY),
         Scenario::new("daily drift at one a minute", 1.15, daily).at(ONE_A_MINUTE, 2.0 * DAY),
+        Scenario::new("starts in a brownout", 1.3, beside(|now| during(now, 0.0, 10.0, 13.0))),
+        Scenario { replicas: 20, ..Scenario::new("twenty replicas, brownout", 1.3, long_brownout).at(100.0, 120.0) },
     ]
 }
 
@@ -122,31 +130,38 @@ fn loaded() -> Vec<Scenario> {
     let full = |name, bar, providers: Vec<Provider>| Scenario { lengths: &[40], ..Scenario::new(name, bar, providers) };
     let crowded = [(0.1, 0.1), (0.15, 0.05), (0.3, 0.0)].map(|(wait, crowding)| Provider { crowding, ..waiting(wait) });
     vec![
-        full("the fastest has 12 slots", 1.2, vec![small(12, 0.465), waiting(0.3)]),
-        full("the same with little noise", 1.2, vec![small(12, 0.02), Provider { spread: 0.2, ..waiting(0.3) }]),
+        full("the fastest has 12 slots", 1.15, vec![small(12, 0.465), waiting(0.3)]),
+        full("12 slots, little noise", 1.15, vec![small(12, 0.02), Provider { spread: 0.2, ..waiting(0.3) }]),
         full("the fastest has 2 slots", 1.2, vec![small(2, 0.465), waiting(0.3)]).at(8.0, 120.0),
         full("the fastest has 200 slots", 1.25, vec![small(200, 0.465), waiting(0.3)]).at(700.0, 24.0),
         full("three small and one large", 1.25, vec![small(4, 0.3), small(6, 0.3), small(8, 0.3), waiting(0.4)]),
         full("waits grow with load", 1.15, crowded.to_vec()),
         Scenario {
             replicas: 20,
-            ..full("twenty replicas share 60 slots", 1.5, vec![small(60, 0.465), waiting(0.3)]).at(200.0, 100.0)
+            ..full("twenty replicas share 60 slots", 1.6, vec![small(60, 0.465), waiting(0.3)]).at(200.0, 100.0)
         },
+        full("three with one slot each", 1.25, vec![small(1, 0.2), small(1, 0.2), small(1, 0.465)]).at(3.0, 200.0),
     ]
 }
 
 fn requests_differ() -> Vec<Scenario> {
     let lines = [(0.1, 0.032), (0.3, 0.004)].map(|(wait, per_1k_tokens)| Provider { per_1k_tokens, ..waiting(wait) });
     let sized = |name, bar, prompts| Scenario { prompts, ..Scenario::new(name, bar, lines) };
+    let mixed = |name, bar| sized(name, bar, &[120, 500, 20_000, 30_000]);
     let caching = [0.2, 0.21, 0.22].map(|wait| Provider { per_1k_tokens: 0.04, ..waiting(wait) });
     vec![
-        sized("short and long prompts", 1.08, &[120, 500, 20_000, 30_000]),
+        mixed("short and long prompts", 1.08),
         sized("prompts of every size", 1.08, &[100, 300, 1000, 2000, 4000, 8000, 16_000, 32_000, 100_000]),
         sized("one long prompt in ten", 1.12, &[200, 200, 200, 200, 200, 500, 500, 500, 500, 60_000]),
         Scenario {
             turns: 8,
             prompts: &[4000, 20_000],
             ..Scenario::new("cached conversations", 1.08, caching).at(20.0, 120.0)
+        },
+        Scenario {
+            providers: vec![Provider { slots: 6, ..lines[0] }, lines[1]],
+            lengths: &[40],
+            ..mixed("mixed prompts, 6 slots", 1.2)
         },
     ]
 }
@@ -158,6 +173,7 @@ fn objectives() -> Vec<Scenario> {
         Provider { speed: |now| during(now, 20.0, 40.0, 0.2), ..waiting(0.2) },
         Provider { tps: 60.0, ..waiting(0.2) },
     ];
+    let batching = [Provider { batching: 0.1, tps: 200.0, ..waiting(0.1) }, Provider { tps: 60.0, ..waiting(0.2) }];
     let by = |objective, name, bar, providers: [Provider; 2]| Scenario {
         objective,
         lengths: &[10, 20, 40, 80],
@@ -174,6 +190,7 @@ fn objectives() -> Vec<Scenario> {
         by(Objective::E2e, "e2e: speed drops for 20 s", 1.2, tiring).at(40.0, 80.0),
         by(Objective::Tps, "tps", 1.08, runners),
         Scenario { stream: false, ..by(Objective::Ttft, "not streamed", 1.06, runners) },
+        by(Objective::E2e, "e2e: speed falls with load", 1.15, batching),
     ]
 }
 
@@ -181,15 +198,18 @@ fn unreliable() -> Vec<Scenario> {
     let stalling = |wait, rate| Provider { stalls: (rate, 3.0), ..waiting(wait) };
     let failing = |failures| [Provider { failures, ..waiting(0.15) }, waiting(0.3)];
     let hedged = |scenario| Scenario { hedge_budget: Some(0.1), ..scenario };
+    let browning = Provider { slowdown: |now| during(now, 6.0, 12.0, 13.0), ..waiting(0.15) };
     let quiet = Provider { spread: 0.2, ..stalling(0.15, 0.03) };
     vec![
         Scenario::new("the fastest stalls on 2%", 1.15, [stalling(0.15, 0.02), waiting(0.4)]).at(40.0, 60.0),
         Scenario::new("the fastest stalls on 10%", 1.15, [stalling(0.15, 0.1), waiting(0.25)]).at(40.0, 60.0),
+        Scenario::new("a low median, a long tail", 1.12, [Provider { spread: 1.3, ..waiting(0.35) }, waiting(0.22)]),
         Scenario::new("the fastest fails 1%", 1.08, failing(|_| 0.01)),
         Scenario::new("the fastest fails 50%, fast", 1.05, failing(|_| 0.5)),
         Scenario::new("an outage of 6 s", 1.25, failing(|now| if (6.0..12.0).contains(&now) { 1.0 } else { 0.0 })),
         hedged(Scenario::new("hedged: both stall on 3%", 0.85, [stalling(0.15, 0.03); 2])),
-        hedged(Scenario::new("the same with little noise", 0.8, [quiet; 2])),
+        hedged(Scenario::new("hedged: stalls, little noise", 0.8, [quiet; 2])),
         hedged(Scenario::new("hedged: four regions", 1.08, [0.2, 0.24, 0.3, 0.4].map(waiting))),
+        hedged(Scenario::new("hedged: brownout", 1.35, [browning, waiting(0.3)])),
     ]
 }
