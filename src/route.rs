@@ -34,7 +34,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub use call::{Choice, Demand, Next, Placement, Refusal, Report, Warm};
 pub use explanation::{Condition, Explanation, MemberView, Prediction, RouteView, UpstreamState};
-pub use memory::{CACHE_LIFE, News, stored_key};
+pub use memory::{CACHE_LIFE, LONGEST_COOLDOWN, News, stored_key};
 pub use plan::Plan;
 pub use ticket::Ticket;
 

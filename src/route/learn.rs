@@ -72,7 +72,7 @@ impl Router {
 
     /// The answer has made a stored response or conversation, which only this upstream can continue.
     pub fn remember(&mut self, ticket: &Ticket, stored_id: &str) {
-        if self.has_pools() {
+        if self.has_several_upstreams() {
             self.store(stored_key(stored_id), ticket.slot);
         }
     }

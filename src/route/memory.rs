@@ -105,22 +105,22 @@ impl Router {
         }
     }
 
-    /// Whether some route has more than one upstream. If none has, there is nothing to look up.
-    pub fn has_pools(&self) -> bool {
-        self.pools.iter().any(|pool| pool.members.len() > 1)
-    }
-
     /// The name of the upstream that holds this response or conversation, if that is known.
     pub fn home_of(&self, stored_id: &str) -> Option<&str> {
         self.memory.stored.get(stored_key(stored_id)).map(|&slot| self.upstreams[slot].name.as_str())
     }
 
-    pub fn knows_stored(&self, key: u64) -> bool {
-        self.memory.stored.get(key).is_some()
+    /// Whether this stored state's home is unknown, and could be more than one upstream.
+    pub fn would_ask_for_stored(&self, key: u64) -> bool {
+        self.has_several_upstreams() && self.memory.stored.get(key).is_none()
     }
 
-    pub fn knows_conversation(&self, key: u64, now: Instant) -> bool {
-        self.memory.home(key, self.clock.read(now)).is_some()
+    pub fn would_ask_for_conversation(&self, key: u64, now: Instant) -> bool {
+        self.pools.iter().any(|pool| pool.members.len() > 1) && self.memory.home(key, self.clock.read(now)).is_none()
+    }
+
+    pub(super) fn has_several_upstreams(&self) -> bool {
+        self.probe_pools.len() > 1
     }
 
     pub(super) fn announce(&self, news: impl FnOnce() -> News) {
