@@ -19,6 +19,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use tokio::runtime::Runtime;
 
+pub use self::accept::raise_descriptor_limit;
 use self::signals::{Signal, Signals};
 use self::worker::Workers;
 use crate::config::{Config, ListenFlags};
@@ -66,7 +67,7 @@ struct Parts {
 
 impl Server {
     pub fn start(config: Config, options: Options) -> Result<Self, BoxError> {
-        accept::raise_descriptor_limit();
+        raise_descriptor_limit();
         let runtime = worker::runtime()?;
         let signals = runtime.block_on(async { Signals::listen() })?;
         let listener = accept::bind(options.listen.listen, "--listen")?;

@@ -79,6 +79,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> super::Exit {
+    crate::server::raise_descriptor_limit();
     let config = config::load_upstreams(&args.source)?;
     let plan = args.plan(&config)?;
     let announcement = bench::announce(&plan, &args.fail_if);

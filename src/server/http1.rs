@@ -38,6 +38,8 @@ pub async fn serve(socket: ClientSocket, worker: &Worker, limits: &Limits) {
             .header_read_timeout(limits.header_timeout)
             .max_header_size(limits.request_headers)
             .max_buf_size(limits.request_headers.max(MAX_BUFFER))
+            // Copying a chunk frees the upstream's read buffer for the next; keeping it would cost a new buffer.
+            .writev(false)
             .auto_date_header(false)
             .serve_connection(TokioIo::new(socket), service)
             .with_upgrades()
