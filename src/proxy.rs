@@ -17,6 +17,7 @@ mod model_list;
 mod race;
 mod refusal;
 mod reply;
+mod routes;
 mod settings;
 mod tap;
 mod upgrade;
@@ -29,6 +30,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 
 pub use direct::{Direct, Order, Sent};
 pub use forward::forward;
+pub use refusal::Refusal;
 pub use reply::{Broken, Reply, UnreadBody};
 pub use settings::{Exposure, Settings};
 

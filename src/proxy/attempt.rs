@@ -29,6 +29,7 @@ pub struct Attempt {
     in_flight: u32,
     head: Option<(u16, Instant)>,
     retry_after: Option<Duration>,
+    announced_ids: bool,
     announced_output: bool,
     announced_visible: bool,
     held_back: bool,
@@ -49,6 +50,7 @@ impl Attempt {
             in_flight: choice.in_flight,
             head: None,
             retry_after: None,
+            announced_ids: false,
             announced_output: false,
             announced_visible: false,
             held_back: false,
@@ -132,17 +134,19 @@ impl Attempt {
     /// Tells the router and the metrics of the first token when it comes, not when the answer ends.
     fn announce(&mut self) {
         let (Some(meter), Some(ticket)) = (&self.meter, &self.ticket) else { return };
+        let shared = &self.exchange.proxy.shared;
+        // A client can ask about a response, or cancel it, long before its first token.
+        if meter.stored_ids().next().is_some() && !std::mem::replace(&mut self.announced_ids, true) {
+            meter.stored_ids().for_each(|id| lock(&shared.router).remember(ticket, id));
+        }
         let output = meter.first_output().filter(|_| !std::mem::replace(&mut self.announced_output, true));
         let visible = meter.first_visible().filter(|_| !std::mem::replace(&mut self.announced_visible, true));
         if output.is_none() && visible.is_none() {
             return;
         }
-        let shared = &self.exchange.proxy.shared;
         let mut router = lock(&shared.router);
         if let Some(at) = output {
             router.first_token(ticket, at);
-            // A client can ask about a response, or cancel it, while it still streams.
-            meter.stored_ids().for_each(|id| router.remember(ticket, id));
         }
         if let Some(at) = visible {
             router.first_visible(ticket, at);
@@ -193,7 +197,6 @@ impl Attempt {
             ..Record::default()
         };
         if let Some(meter) = self.meter.take() {
-            meter.stored_ids().for_each(|id| lock(&shared.router).remember(&ticket, id));
             if let Some(reason) = meter.skipped() {
                 shared.metrics.skipped(reason);
             }

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use tokio::task::unconstrained;
 use tokio::time::{Instant, Sleep};
 
 use crate::config::{DEFAULT_TIMEOUT, Route};
@@ -41,12 +42,20 @@ pub struct Deadline {
     limit: Duration,
     since: Instant,
     between_pieces: bool,
+    /// The timer has the waker of the attempt's task, which never changes.
+    subscribed: bool,
 }
 
 impl Deadline {
     pub fn new(since: std::time::Instant, limit: Duration) -> Self {
         let since = Instant::from_std(since);
-        Self { timer: Box::pin(tokio::time::sleep_until(since + limit)), limit, since, between_pieces: false }
+        Self {
+            timer: Box::pin(tokio::time::sleep_until(since + limit)),
+            limit,
+            since,
+            between_pieces: false,
+            subscribed: false,
+        }
     }
 
     /// Counts the limit from `at` instead, if that is later.
@@ -61,14 +70,20 @@ impl Deadline {
     /// From now on the limit is `idle`, and the caller postpones it with every piece.
     pub fn switch_to_idle(&mut self, idle: Duration, now: std::time::Instant) {
         (self.between_pieces, self.limit, self.since) = (true, idle, now.into());
+        self.subscribed = false;
         if self.since + idle < self.timer.deadline() {
             self.timer.as_mut().reset(self.since + idle);
         }
     }
 
     pub fn poll_passed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.subscribed && !self.timer.is_elapsed() {
+            return Poll::Pending;
+        }
         loop {
-            ready!(self.timer.as_mut().poll(cx));
+            self.subscribed = true;
+            // Out of its budget, a task's timer would return without taking the waker.
+            ready!(Pin::new(&mut unconstrained(self.timer.as_mut())).poll(cx));
             let due = self.since + self.limit;
             if due <= self.timer.deadline() {
                 return Poll::Ready(());

@@ -10,6 +10,8 @@ use super::credentials;
 use super::flight::{Answer, Options, fly};
 use super::race::{Runner, race};
 use super::refusal::Refusal;
+use super::tap::Tap;
+use crate::config::Route;
 use crate::measure::Outcome;
 use crate::queue::lock;
 use crate::route::{self, Choice, Demand, Placement, Report};
@@ -57,4 +59,20 @@ pub async fn dispatch(call: &Call<'_>, route: &str, placement: Placement<'_>) ->
         runner(choice)
     })
     .await
+}
+
+/// Asks further routes for stored state, for as long as the answer is that it is unknown.
+pub async fn search_on(call: &Call<'_>, routes: &[&Route], placement: Placement<'_>, mut answer: Answer) -> Answer {
+    for route in routes {
+        if !matches!(answer.status().as_u16(), 400 | 404) || !call.can_be_sent_again() {
+            break;
+        }
+        answer.body_mut().tap.as_deref_mut().map(Tap::close_books);
+        call.exchange.ledger().committed = false;
+        if let Ok(next) = dispatch(call, &route.name, placement).await {
+            call.exchange.ledger().record.route = Some(route.name.clone());
+            answer = next;
+        }
+    }
+    answer
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use http::response::Parts;
-use http::{Response, StatusCode, Version};
+use http::{Method, Response, StatusCode, Version};
 use http_body::Frame;
 
 use super::attempt::Attempt;
@@ -25,7 +25,7 @@ use super::tap::Tap;
 use super::upload::Progress;
 use crate::measure::{Ending, Meter, Outcome};
 use crate::route::Next;
-use crate::upstream::{ResponseBody, SendError};
+use crate::upstream::ResponseBody;
 use crate::wire::Api;
 
 /// A reused connection that closes this soon after a request was closing anyway: the request was not the cause.
@@ -62,8 +62,9 @@ pub async fn fly(call: &Call<'_>, mut attempt: Box<Attempt>, options: Options) -
         deadline.switch_to_idle(call.timeouts.idle, now);
     }
     let mut tap = Box::new(Tap::new(body, attempt, deadline, call.timeouts.idle, call.facts.stream));
-    if head.status != StatusCode::SWITCHING_PROTOCOLS {
-        tap.end_if_empty();
+    match head.status.as_u16() {
+        101 => {}
+        status => tap.end_if_empty(call.method == Method::HEAD || matches!(status, 204 | 304)),
     }
 
     let mut held = Held::default();
@@ -113,7 +114,7 @@ async fn before<T>(deadline: &mut Deadline, call: &Call<'_>, work: impl Future<O
 enum Failure {
     Request(Refusal),
     Dial(String),
-    Send(SendError),
+    Send(String),
 }
 
 async fn send(call: &Call<'_>, attempt: &mut Attempt) -> Result<(Response<ResponseBody>, bool), Failure> {
@@ -135,6 +136,9 @@ async fn send(call: &Call<'_>, attempt: &mut Attempt) -> Result<(Response<Respon
         attempt.dial.round_trip = link.round_trip();
         let Outgoing { request, added_usage } = call.outgoing(&upstream).map_err(Failure::Request)?;
         let error = match link.send(&upstream.target, request).await {
+            Ok(response) if response.status() == StatusCode::SWITCHING_PROTOCOLS && !call.websocket => {
+                return Err(Failure::Send("it switched protocols without being asked to".into()));
+            }
             Ok(response) => return Ok((response, added_usage)),
             Err(error) => error,
         };
@@ -143,7 +147,7 @@ async fn send(call: &Call<'_>, attempt: &mut Attempt) -> Result<(Response<Respon
         }
         let was_stale = error.refused || (error.silent && attempt.started.elapsed() < STALE_WITHIN);
         if !(is_reused && was_stale && call.can_be_sent_again()) {
-            return Err(Failure::Send(error));
+            return Err(Failure::Send(error.to_string()));
         }
         attempt.start_over(Instant::now());
     }
@@ -156,7 +160,7 @@ fn failed(call: &Call<'_>, attempt: &mut Attempt, failure: Failure) -> Verdict<A
             return Verdict { answer: Err(refusal), next: None };
         }
         Failure::Dial(cause) => (cause, Next::FailedDial),
-        Failure::Send(error) => (error.to_string(), Next::Failover),
+        Failure::Send(cause) => (cause, Next::Failover),
     };
     attempt.upstream.warn(&cause);
     attempt.fail(Ending::Broken);

@@ -13,17 +13,15 @@ use hyper::upgrade::OnUpgrade;
 
 use super::call::{Call, IDENTITY, Payload};
 use super::deadline::Timeouts;
-use super::dispatch::dispatch;
+use super::dispatch::{dispatch, search_on};
 use super::exchange::Exchange;
 use super::flight::Answer;
 use super::intake::{Share, read_whole};
 use super::refusal::Refusal;
 use super::reply::{Reply, UnreadBody};
 use super::upload::{Progress, Upload};
-use super::{Proxy, access, headers, model_list, upgrade};
-use crate::config::Route;
+use super::{Proxy, access, headers, model_list, routes, upgrade};
 use crate::measure::Outcome;
-use crate::queue::lock;
 use crate::route::Placement;
 use crate::wire::{Api, Endpoint, Facts};
 
@@ -54,23 +52,11 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
 
     let client_upgrade = head.extensions.remove::<OnUpgrade>().filter(|_| headers::asks_for_websocket(&head.headers));
     let mut share = Share::of(&exchange.proxy.shared.buffered);
-    let (body, facts) = match endpoint {
-        Endpoint::Inference(api) => {
-            let whole = read_whole(body, &exchange.settings.config.limits, &mut share).await?;
-            exchange.ledger().started = Instant::now();
-            let facts = scan(api, &head, &whole, exchange.settings.config.limits.request_body).await;
-            Exchange::refresh_settings(exchange);
-            (Payload::Whole(whole), facts)
-        }
-        _ if body.is_end_stream() => {
-            let facts = client_upgrade.as_ref().map(|_| upgrade::facts(query.as_deref())).unwrap_or_default();
-            (Payload::Whole(Bytes::new()), facts)
-        }
-        _ => {
-            let share = Share::of(&exchange.proxy.shared.buffered);
-            (Payload::Upload(Upload::new(body, exchange.settings.config.limits, share)), Facts::default())
-        }
-    };
+    let (body, mut facts) = take_in(exchange, &head, body, &endpoint, &mut share).await?;
+    if client_upgrade.is_some() {
+        facts.model = upgrade::model(query.as_deref());
+    }
+    Exchange::refresh_settings(exchange);
     let (exchange, settings) = (&*exchange, &exchange.settings);
     exchange.ledger().describe(&facts);
 
@@ -78,15 +64,18 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
         Endpoint::StoredResponse { id } => Some(id.clone()),
         _ => facts.stored_state.clone(),
     };
-    let route = choose_route(exchange, uri.path(), facts.model.as_deref(), stored.as_deref())?;
+    let candidates = routes::choose(exchange, uri.path(), facts.model.as_deref(), stored.as_deref())?;
+    let route = candidates[0];
     exchange.ledger().record.route = Some(route.name.clone());
-    let path = &uri.path()[route.prefix.as_ref().map_or(0, String::len)..];
+    for route in &candidates {
+        routes::check_keys(settings, route, &head, &endpoint, facts.model.as_deref())?;
+    }
+    let path = routes::without_prefix(uri.path(), route);
     let placement = match (&stored, &endpoint) {
         (Some(id), _) => Placement::Stored(id),
         (None, Endpoint::Inference(_)) if !facts.names_file => Placement::Balanced,
         _ => Placement::First,
     };
-    check_keys(exchange, route, &head, path, &endpoint, &facts)?;
 
     let renamed = if endpoint == Endpoint::ModelList { model_list::renamed(settings, route, path) } else { Vec::new() };
     headers::remove_hop_by_hop(&mut head.headers);
@@ -109,6 +98,9 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
         websocket: client_upgrade.is_some(),
     };
     let mut answer = dispatch(&call, &route.name, placement).await?;
+    if candidates.len() > 1 {
+        answer = Box::pin(search_on(&call, &candidates[1..], placement, answer)).await;
+    }
 
     if let Some(upload) = call.upload() {
         upload.commit();
@@ -124,6 +116,28 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
     Ok(answer)
 }
 
+/// Reads and scans an inference request. Any other body stays where it is until an upstream takes it.
+async fn take_in(
+    exchange: &Exchange,
+    head: &Parts,
+    body: Incoming,
+    endpoint: &Endpoint,
+    share: &mut Share,
+) -> Result<(Payload, Facts), Refusal> {
+    let limits = &exchange.settings.config.limits;
+    let payload = match *endpoint {
+        Endpoint::Inference(api) => {
+            let whole = read_whole(body, limits, share).await?;
+            exchange.ledger().started = Instant::now();
+            let facts = scan(api, head, &whole, limits.request_body).await;
+            return Ok((Payload::Whole(whole), facts));
+        }
+        _ if body.is_end_stream() => Payload::Whole(Bytes::new()),
+        _ => Payload::Upload(Upload::new(body, *limits, Share::of(&exchange.proxy.shared.buffered))),
+    };
+    Ok((payload, Facts::default()))
+}
+
 async fn scan(api: Api, head: &Parts, body: &Bytes, limit: usize) -> Facts {
     if !Facts::is_heavy(&head.headers, body) {
         return Facts::scan(api, head.uri.path(), &head.headers, body, limit);
@@ -131,41 +145,4 @@ async fn scan(api: Api, head: &Parts, body: &Bytes, limit: usize) -> Facts {
     let (uri, headers, body) = (head.uri.clone(), head.headers.clone(), body.clone());
     let scanning = tokio::task::spawn_blocking(move || Facts::scan(api, uri.path(), &headers, &body, limit));
     scanning.await.unwrap_or_default()
-}
-
-/// A call about a stored response names no model, so it takes the route that leads to the response.
-fn choose_route<'a>(
-    exchange: &'a Exchange,
-    path: &'a str,
-    model: Option<&str>,
-    stored: Option<&str>,
-) -> Result<&'a Route, Refusal> {
-    let settings = &exchange.settings;
-    let leading_home = stored.filter(|_| model.is_none()).and_then(|id| {
-        let router = lock(&exchange.proxy.shared.router);
-        let home = router.home_of(id)?;
-        settings.routes_at(path).find(|route| settings.members(route).any(|member| member.name == home))
-    });
-    leading_home.or_else(|| settings.route_for(path, model)).ok_or(Refusal::NoRoute)
-}
-
-/// Refuses a request that must not spend the keys which the proxy holds for this route.
-fn check_keys(
-    exchange: &Exchange,
-    route: &Route,
-    head: &Parts,
-    path: &str,
-    endpoint: &Endpoint,
-    facts: &Facts,
-) -> Result<(), Refusal> {
-    let settings = &exchange.settings;
-    let ordinary = *endpoint != Endpoint::Other;
-    let serving =
-        settings.members(route).filter(|member| facts.model.as_ref().is_none_or(|model| member.serves(model)));
-    let mut keyed =
-        serving.take(if ordinary { usize::MAX } else { 1 }).filter(|member| member.key.is_some()).peekable();
-    if keyed.peek().is_some() && settings.exposure.on_loopback && settings.clients.is_empty() {
-        access::refuse_browsers(head)?;
-    }
-    keyed.try_for_each(|member| access::check_reach(member, path, ordinary))
 }

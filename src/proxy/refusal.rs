@@ -34,6 +34,8 @@ pub enum Refusal {
     BuffersFull(usize),
     #[error("every upstream of this route is at its max_in_flight; try again")]
     AllFull,
+    #[error("too many open connections; try again, or raise `connections` under [limits]")]
+    TooManyConnections,
     #[error("upstream {upstream}: {cause}")]
     Unreachable { upstream: Text, cause: String },
     #[error("upstream {upstream} did not answer within {setting} ({})", format_duration(*.limit))]
@@ -53,16 +55,20 @@ impl Refusal {
             Self::TooLarge(_) => (StatusCode::PAYLOAD_TOO_LARGE, "request_too_large"),
             Self::BuffersFull(_) => (StatusCode::SERVICE_UNAVAILABLE, "buffers_full"),
             Self::AllFull => (StatusCode::SERVICE_UNAVAILABLE, "upstreams_full"),
+            Self::TooManyConnections => (StatusCode::SERVICE_UNAVAILABLE, "too_many_connections"),
             Self::Unreachable { .. } => (StatusCode::BAD_GATEWAY, "upstream_unreachable"),
             Self::Timeout { .. } => (StatusCode::GATEWAY_TIMEOUT, "upstream_timeout"),
         }
     }
 
-    pub fn response(&self) -> Response<Bytes> {
-        let (status, code) = self.status_and_code();
-        let message = format!("firstlight: {self}");
+    pub fn body(&self) -> String {
+        let (message, code) = (format!("firstlight: {self}"), self.status_and_code().1);
         let error = serde_json::json!({"message": message, "type": "firstlight_error", "param": null, "code": code});
-        let mut response = Response::new(serde_json::json!({ "error": error }).to_string().into());
+        serde_json::json!({ "error": error }).to_string()
+    }
+
+    pub fn response(&self) -> Response<Bytes> {
+        let (mut response, status) = (Response::new(self.body().into()), self.status_and_code().0);
         *response.status_mut() = status;
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));

@@ -108,7 +108,7 @@ impl Tap {
             return Poll::Ready(None);
         };
         // hyper asks for nothing after trailers or the declared length, so the end must be noticed here.
-        let is_last = frame.is_trailers() || body.is_end_stream() || body.size_hint().exact() == Some(0);
+        let is_last = frame.is_trailers() || is_spent(body);
         if let Some(piece) = frame.data_ref() {
             self.read(piece, is_last);
         }
@@ -128,8 +128,8 @@ impl Tap {
     }
 
     /// For a response that has no body, of which hyper would never ask a frame.
-    pub fn end_if_empty(&mut self) {
-        if self.body.as_ref().is_some_and(Body::is_end_stream) {
+    pub fn end_if_empty(&mut self, bodiless: bool) {
+        if bodiless || self.body.as_ref().is_some_and(is_spent) {
             self.end(Ending::Clean);
         }
     }
@@ -177,6 +177,11 @@ impl Tap {
             attempt.end_of_body(Instant::now());
         }
     }
+}
+
+/// Over HTTP/2 the stream's end can follow the last declared byte in a frame of its own.
+fn is_spent(body: &ResponseBody) -> bool {
+    body.is_end_stream() || body.size_hint().exact() == Some(0)
 }
 
 impl Drop for Tap {

@@ -1,6 +1,6 @@
 //! The listening socket: each new connection goes to the worker that has the fewest.
 
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,16 +8,22 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, Socket, Type};
+use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 
 use super::worker::Inbox;
-use crate::proxy::Shared;
+use crate::proxy::{Refusal, Shared};
 
 /// The kernel lowers this to its own limit.
 const BACKLOG: i32 = 4096;
 /// After a failed accept, which would otherwise fail again at once and spin.
 const PAUSE: Duration = Duration::from_millis(50);
 const WARN_EVERY: Duration = Duration::from_secs(10);
+/// How many clients past the limit are told why at once, and for how long. The rest, and TLS clients, are just closed.
+const MAX_TELLING: usize = 256;
+const TELLING_TIME: Duration = Duration::from_secs(2);
 
 pub fn bind(address: SocketAddr, flag: &str) -> Result<std::net::TcpListener, String> {
     let open = || -> io::Result<_> {
@@ -45,6 +51,7 @@ pub fn raise_descriptor_limit() {
 }
 
 pub async fn accept(listener: TcpListener, workers: &[Inbox], shared: &Arc<Shared>) {
+    let telling = Arc::new(Semaphore::new(MAX_TELLING));
     let mut last_warning: Option<Instant> = None;
     let mut refuse = |reason: &'static str, cause: std::fmt::Arguments<'_>| {
         shared.metrics.refused_connection(reason);
@@ -60,7 +67,9 @@ pub async fn accept(listener: TcpListener, workers: &[Inbox], shared: &Arc<Share
                 let limit = config.limits.connections;
                 if workers.iter().map(Inbox::connections).sum::<usize>() >= limit {
                     refuse("limit", format_args!("{limit} are open; raise `connections` under [limits]"));
-                    turn_away(stream, config.listener_tls.is_some());
+                    if let (None, Ok(place)) = (&config.listener_tls, telling.clone().try_acquire_owned()) {
+                        tokio::spawn(timeout(TELLING_TIME, turn_away(stream, place)));
+                    }
                 } else if let Some(worker) = workers.iter().min_by_key(|worker| worker.connections()) {
                     worker.hand_over(stream);
                 }
@@ -79,13 +88,14 @@ pub async fn accept(listener: TcpListener, workers: &[Inbox], shared: &Arc<Share
     }
 }
 
-/// Answers without reading the request, which is all that a connection past the limit may cost.
-fn turn_away(stream: TcpStream, expects_tls: bool) {
-    const BODY: &str = r#"{"error":{"message":"firstlight: too many open connections; try again, or raise connections under [limits]","type":"firstlight_error","param":null,"code":"too_many_connections"}}"#;
-    let Some(mut stream) = stream.into_std().ok().filter(|_| !expects_tls) else { return };
-    let head =
-        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\nretry-after: 1\r\nconnection: close";
-    // The socket is closed whether or not the client can still be told why.
-    let _ = stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{BODY}", BODY.len()).as_bytes());
-    let _ = stream.shutdown(std::net::Shutdown::Write);
+/// The request is read only to be discarded: closing on it would send a reset, which can destroy the answer.
+async fn turn_away(mut stream: TcpStream, _place: OwnedSemaphorePermit) -> io::Result<()> {
+    const HEAD: &str = "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\nretry-after: 1";
+    let body = Refusal::TooManyConnections.body();
+    let answer = format!("{HEAD}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+    // Some clients reject an answer that comes before their request has left.
+    stream.readable().await?;
+    stream.write_all(answer.as_bytes()).await?;
+    stream.shutdown().await?;
+    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
 }

@@ -151,7 +151,11 @@ impl Body for Delivery {
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Piece>, Broken>>> {
         let this = self.get_mut();
         UNTAKEN.with(|untaken| untaken.set(None));
-        let next = ready!(Pin::new(&mut this.reply).poll_frame(cx));
+        let mut next = ready!(Pin::new(&mut this.reply).poll_frame(cx));
+        if this.frames == 0 && matches!(next, Some(Err(Broken))) {
+            // An empty piece behind the head shows when the head has left. The reply fails again when next asked.
+            next = Some(Ok(Frame::data(Bytes::new())));
+        }
         this.frames += u64::from(this.unsent.is_some());
         UNTAKEN.with(|untaken| untaken.set(Some(this.frames)));
         if let Some(Ok(frame)) = next {

@@ -29,6 +29,10 @@ impl OutboundProxy {
     }
 
     fn new(upstream: &Uri, proxy: &str, exempt: &str) -> Result<Option<Self>, String> {
+        // The matcher applies `*` to names only.
+        if exempt.split(',').any(|entry| entry.trim() == "*") {
+            return Ok(None);
+        }
         // The value is not repeated: it may hold a password.
         let invalid = || "HTTPS_PROXY must look like http://[USER:PASSWORD@]HOST:PORT, or start with https://";
         let Some(found) = Matcher::builder().https(proxy).no(exempt).build().intercept(upstream) else {
