@@ -26,7 +26,7 @@ mod upload;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use arc_swap::{ArcSwap, ArcSwapOption};
+use arc_swap::ArcSwap;
 
 pub use direct::{Direct, Order, Sent};
 pub use forward::forward;
@@ -34,6 +34,7 @@ pub use refusal::Refusal;
 pub use reply::{Broken, Reply, UnreadBody};
 pub use settings::{Exposure, Settings};
 
+use crate::cluster::Cluster;
 use crate::export::{Metrics, Sinks};
 use crate::route::Router;
 use crate::upstream::Pool;
@@ -46,6 +47,7 @@ pub struct Shared {
     pub metrics: Arc<Metrics>,
     /// `None` where the sender of each request takes its record.
     pub sinks: Option<Sinks>,
+    pub cluster: Option<Cluster>,
     /// Set at the end of a drain: what is dropped from then on was cut by the proxy, not left by its client.
     pub cutting: AtomicBool,
     buffered: Arc<intake::Budget>,
@@ -58,6 +60,7 @@ impl Shared {
             router,
             metrics,
             sinks,
+            cluster: None,
             cutting: AtomicBool::new(false),
             buffered: Arc::default(),
         }

@@ -22,6 +22,7 @@ use tokio::runtime::Runtime;
 pub use self::accept::raise_descriptor_limit;
 use self::signals::{Signal, Signals};
 use self::worker::Workers;
+use crate::cluster::Cluster;
 use crate::config::{Config, ListenFlags};
 use crate::export::{self, Metrics, SinkOptions, Sinks};
 use crate::proxy::{Direct, Exposure, Settings, Shared};
@@ -91,7 +92,11 @@ impl Server {
             sinks.attach("page", recent.insert(Arc::new(Queue::new(RECENT_QUEUE))).clone());
         }
 
-        let shared = Arc::new(Shared::new(settings, router.clone(), metrics.clone(), Some(sinks)));
+        let mut shared = Shared::new(settings, router.clone(), metrics.clone(), Some(sinks));
+        if let Some(url) = &config.redis_url {
+            shared.cluster = Some(Cluster::start(url, router.clone(), metrics.clone())?);
+        }
+        let shared = Arc::new(shared);
         let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_MAX_WORKERS));
         let workers = Workers::start(options.workers.map_or_else(cores, NonZeroUsize::get), listener, &shared)?;
 
@@ -168,6 +173,9 @@ impl Parts {
     fn apply(&self, config: Config) -> Result<(), BoxError> {
         let (config, shared) = (Arc::new(config), &self.shared);
         let settings = Arc::new(Settings::new(config.clone(), self.exposure)?);
+        if config.redis_url != self.config.load().redis_url {
+            tracing::warn!("a changed redis_url takes effect at the next start");
+        }
         match (&self.history, config.history) {
             (Some(history), Some(retention)) => history.set_retention(retention),
             (None, None) => {}

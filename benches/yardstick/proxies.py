@@ -12,7 +12,9 @@ http {{
   upstream model {{ server 127.0.0.1:{upstream}; keepalive 1000; keepalive_requests 100000000; }}
   server {{
     listen 127.0.0.1:{listen} backlog=4096;
-    location / {{ proxy_pass http://model; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; }}
+    location / {{
+      proxy_pass http://model; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off;
+    }}
   }}
 }}
 """,

@@ -64,6 +64,9 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
         Endpoint::StoredResponse { id } => Some(id.clone()),
         _ => facts.stored_state.clone(),
     };
+    if let Some(cluster) = &exchange.proxy.shared.cluster {
+        cluster.recall(stored.as_deref(), facts.conversation).await;
+    }
     let candidates = routes::choose(exchange, uri.path(), facts.model.as_deref(), stored.as_deref())?;
     let route = candidates[0];
     exchange.ledger().record.route = Some(route.name.clone());
