@@ -11,7 +11,7 @@ mod terminal;
 mod trace_context;
 
 pub use log::{flush_logs, init_logging};
-pub use metrics::{FirstToken, Metrics};
+pub use metrics::{FirstToken, Metrics, Scraper};
 pub use sinks::{SinkOptions, Sinks};
 pub use trace_context::TraceContext;
 

@@ -20,7 +20,7 @@ scrape_configs:
   - job_name: firstlight
     static_configs:
       - { targets: ["$admin"], labels: { instance: one } }
-      - { targets: ["$admin"], labels: { instance: two } }
+      - { targets: ["$admin"], labels: { instance: two, __param_scraper: two } }
   - job_name: stranger
     static_configs: [{ targets: ["$prometheus"], labels: { instance: stranger } }]
 EOF

@@ -8,6 +8,7 @@ mod exposition;
 mod labels;
 mod models;
 mod scope;
+mod scrapers;
 mod series;
 mod slo;
 mod store;
@@ -23,6 +24,8 @@ use crate::measure::{PromptBand, Record};
 use crate::queue::{Queue, lock};
 use crate::route::Router;
 use exposition::Exposition;
+pub use scrapers::Scraper;
+use scrapers::Scrapers;
 use series::Series;
 use store::Store;
 
@@ -30,6 +33,7 @@ pub struct Metrics {
     store: Mutex<Store>,
     router: Arc<Mutex<Router>>,
     sinks: Mutex<Vec<(&'static str, DropCount)>>,
+    scrapers: Mutex<Scrapers>,
     open_connections: IntGauge,
     open_requests: IntGauge,
 }
@@ -56,6 +60,7 @@ impl Metrics {
             store: Mutex::new(Store::new(config, Instant::now())),
             router,
             sinks: Mutex::default(),
+            scrapers: Mutex::default(),
             open_connections: gauge("open_connections"),
             open_requests: gauge("open_requests"),
         })
@@ -122,8 +127,13 @@ impl Metrics {
 
     /// Prometheus's text format, version 0.0.4. Takes milliseconds at the label cap: not for a worker's thread.
     pub fn render(&self) -> Vec<u8> {
+        self.render_for(None)
+    }
+
+    /// The same, with counters and histograms that are new to this scraper at zero.
+    pub fn render_for(&self, scraper: Option<Scraper>) -> Vec<u8> {
         let now = Instant::now();
-        let mut exposition = Exposition::default();
+        let mut exposition = Exposition::new(scraper.and_then(|scraper| lock(&self.scrapers).scrape(scraper, now)));
 
         let (unmodelled, model_names) = {
             let mut store = lock(&self.store);
@@ -131,6 +141,8 @@ impl Metrics {
             (store.unmodelled(), store.model_names())
         };
         exposition.add_scope(&[], &unmodelled.process);
+        exposition.add(&[], &Series::LabelledModels, unmodelled.labelled_models as f64);
+        exposition.add(&[], &Series::LabelOverflows, unmodelled.label_overflows as f64);
         for (upstream, scope) in &unmodelled.upstreams {
             exposition.add_scope(&[("upstream", upstream)], scope);
         }
@@ -161,7 +173,10 @@ impl Metrics {
     }
 
     fn note(&self, series: Series, value: f64) {
-        lock(&self.store).process.note(series, value);
+        let now = Instant::now();
+        let process = &mut lock(&self.store).process;
+        process.last_used = now;
+        process.note(series, value);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Series to Prometheus's text format.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{Encoder, TextEncoder};
@@ -11,15 +12,24 @@ use super::series::{Kind, Series};
 /// The labels that a scope gives to all of its series.
 type Owner<'a> = &'a [(&'static str, &'a str)];
 
-#[derive(Default)]
 pub struct Exposition {
     families: BTreeMap<&'static str, MetricFamily>,
+    /// Series that began later are shown as they were at their start.
+    last_scrape: Option<Instant>,
 }
 
 impl Exposition {
+    pub fn new(last_scrape: Option<Instant>) -> Self {
+        Self { families: BTreeMap::new(), last_scrape }
+    }
+
     pub fn add_scope(&mut self, owner: Owner<'_>, scope: &Scope) {
-        for (series, value) in &scope.values {
-            self.add_value(owner, series, value);
+        for (series, (began, value)) in &scope.values {
+            if self.last_scrape.is_some_and(|last| *began > last) {
+                self.add_value(owner, series, &value.at_its_start());
+            } else {
+                self.add_value(owner, series, value);
+            }
         }
     }
 

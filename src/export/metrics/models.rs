@@ -8,8 +8,8 @@ use super::scope::{Scope, Scopes};
 use crate::config::{Buckets, Config};
 use crate::measure::Text;
 
-/// Long, because Prometheus cannot see the first sample of a series as an increase.
-pub const EXPIRY: Duration = Duration::from_secs(24 * 3600);
+/// Long enough that a daily job's series go on from one run to the next.
+pub const EXPIRY: Duration = Duration::from_secs(25 * 3600);
 /// At the cap, a pair that has been idle this long gives way to a new one.
 pub const EXPIRY_AT_CAP: Duration = Duration::from_secs(15 * 60);
 const LONGEST_NAME: usize = 256;

@@ -12,7 +12,8 @@ use crate::measure::Text;
 /// A series exists from its first value on.
 #[derive(Clone, Debug)]
 pub struct Scope {
-    pub values: BTreeMap<Series, Value>,
+    /// Each with the time at which it began.
+    pub values: BTreeMap<Series, (Instant, Value)>,
     pub last_used: Instant,
     buckets: Arc<Buckets>,
 }
@@ -54,14 +55,8 @@ impl Scope {
         if !(number.is_finite() && number >= 0.0) {
             return;
         }
-        let value = self.values.entry(series).or_insert_with_key(|series| match series.definition().kind {
-            Kind::Counter => Value::Counter(0.0),
-            Kind::Gauge => Value::Gauge(0.0),
-            Kind::Histogram(scale) => {
-                let bounds = bounds(scale, &self.buckets);
-                Value::Histogram { counts: vec![0; bounds.len() + 1].into(), bounds, sum: 0.0 }
-            }
-        });
+        let begin = |series: &Series| (self.last_used, Value::zero(series.definition().kind, &self.buckets));
+        let (_, value) = self.values.entry(series).or_insert_with_key(begin);
         match value {
             Value::Counter(total) => *total += number,
             Value::Gauge(level) => *level = number,
@@ -81,10 +76,33 @@ impl Scope {
 
     /// Forgets the histograms whose bounds differ from now on.
     pub fn set_buckets(&mut self, buckets: &Arc<Buckets>) {
-        self.values.retain(|series, value| match (series.definition().kind, value) {
+        self.values.retain(|series, (_, value)| match (series.definition().kind, value) {
             (Kind::Histogram(scale), Value::Histogram { bounds: old, .. }) => *old == bounds(scale, buckets),
             _ => true,
         });
         self.buckets = buckets.clone();
+    }
+}
+
+impl Value {
+    fn zero(kind: Kind, buckets: &Buckets) -> Self {
+        match kind {
+            Kind::Counter => Self::Counter(0.0),
+            Kind::Gauge => Self::Gauge(0.0),
+            Kind::Histogram(scale) => Self::empty_histogram(bounds(scale, buckets)),
+        }
+    }
+
+    /// What a counter or a histogram was before its first event. A gauge has no such state.
+    pub fn at_its_start(&self) -> Self {
+        match self {
+            Self::Counter(_) => Self::Counter(0.0),
+            Self::Gauge(level) => Self::Gauge(*level),
+            Self::Histogram { bounds, .. } => Self::empty_histogram(bounds.clone()),
+        }
+    }
+
+    fn empty_histogram(bounds: Arc<[f64]>) -> Self {
+        Self::Histogram { counts: vec![0; bounds.len() + 1].into(), bounds, sum: 0.0 }
     }
 }

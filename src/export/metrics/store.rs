@@ -28,6 +28,8 @@ pub struct Store {
 pub struct Unmodelled {
     pub process: Scope,
     pub upstreams: Scopes,
+    pub labelled_models: usize,
+    pub label_overflows: u64,
 }
 
 impl Store {
@@ -101,10 +103,12 @@ impl Store {
     }
 
     pub fn unmodelled(&self) -> Unmodelled {
-        let mut process = self.process.clone();
-        process.note(Series::LabelledModels, self.models.pairs() as f64);
-        process.note(Series::LabelOverflows, self.models.overflows() as f64);
-        Unmodelled { process, upstreams: self.declared.iter().chain(&self.upstreams).cloned().collect() }
+        Unmodelled {
+            process: self.process.clone(),
+            upstreams: self.declared.iter().chain(&self.upstreams).cloned().collect(),
+            labelled_models: self.models.pairs(),
+            label_overflows: self.models.overflows(),
+        }
     }
 
     pub fn model_names(&self) -> Vec<Text> {

@@ -25,7 +25,11 @@ struct Scrape(BTreeMap<String, f64>);
 
 impl Scrape {
     fn of(metrics: &Metrics) -> Self {
-        let text = String::from_utf8(metrics.render()).unwrap();
+        Self::by(None, metrics)
+    }
+
+    fn by(scraper: Option<Scraper>, metrics: &Metrics) -> Self {
+        let text = String::from_utf8(metrics.render_for(scraper)).unwrap();
         let lines: Vec<_> =
             text.lines().filter_map(|line| line.strip_prefix("firstlight_")?.rsplit_once(' ')).collect();
         let samples: BTreeMap<_, _> =
@@ -145,6 +149,30 @@ fn an_objectives_series_end_with_it() {
     for (reloaded, series) in [(with_slo, 2), (config(), 0)] {
         metrics.reconfigure(&reloaded);
         assert_eq!(Scrape::of(&metrics).count("slo_"), series);
+    }
+}
+
+#[test]
+fn each_prometheus_sees_a_new_series_rise_from_zero_and_never_fall() {
+    let scraper = |uri: &str, header: &str| {
+        let request = http::Request::get(uri).header(header, "10").body(()).unwrap();
+        Scraper::of([10, 0, 0, 1].into(), &request.into_parts().0)
+    };
+    let prometheus = |uri| scraper(uri, "X-Prometheus-Scrape-Timeout-Seconds");
+    let (one, two, newcomer) = (prometheus("/metrics"), prometheus("/metrics?two"), prometheus("/metrics?three"));
+    let curl = scraper("/metrics", "accept");
+    let metrics = metrics_after(&config(), &[streamed()]);
+    for known in [one, two, curl] {
+        Scrape::by(known, &metrics);
+    }
+    metrics.record(&failed_over());
+    metrics.skipped("too_large");
+
+    for (scraper, new) in [(one, 0.0), (curl, 1.0), (one, 1.0), (two, 0.0), (two, 1.0), (newcomer, 1.0)] {
+        let scrape = Scrape::by(scraper, &metrics);
+        scrape.has("abandoned_wait_seconds_count{upstream='b',model='m',outcome='http_error'}", new);
+        scrape.has("skipped_measurements_total{reason='too_large'}", new);
+        scrape.has("tokens_per_second_count{upstream='a',model='m'}", 2.0);
     }
 }
 
