@@ -59,7 +59,7 @@ impl Call {
     fn is_continued_by(&self, id: Option<u64>) -> bool {
         match id {
             Some(_) => id == self.id,
-            None => !self.arguments.is_empty() && !self.arguments.is_complete(),
+            None => !self.arguments.is_complete() && (self.id.is_some() || !self.arguments.is_empty()),
         }
     }
 

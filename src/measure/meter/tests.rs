@@ -122,6 +122,7 @@ fn counts_tool_calls_and_those_whose_arguments_are_not_json() {
     let interleaved = [call(0, "a", "f", "{"), call(1, "b", "g", "{'x'"), call(0, "", "", "}"), call(1, "", "", ":1}")];
     assert_eq!(counts(&interleaved), (2, 1));
     assert_eq!(counts(&[call(0, "a", "f", "{"), call(0, "a", "f", "}"), stop(0)]), (1, 0), "a repeated name");
+    assert_eq!(counts(&[call(0, "a", "f", ""), call(0, "", "f", "{}"), stop(0)]), (1, 0), "repeated without its id");
     assert_eq!(counts(&[call(0, "", "f", "{}"), call(0, "", "g", "{}"), stop(0)]), (2, 0), "a shared index");
     assert_eq!(counts(&[call(0, "a", "f", ""), stop(0)]), (1, 0), "no arguments");
     assert_eq!(counts(&[call(0, "a", "f", "{"), stop(0)]), (1, 1), "left open by the model");
