@@ -74,6 +74,7 @@ async fn an_upstream_that_is_not_up_yet() {
     read_through(&mut stream, "\r\n\r\n").await;
     stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
     assert_eq!(pending.whole().await.status, 204);
+    proxy.ends_with(std::array::from_fn::<_, 10, _>(|at| if at < 9 { "unreachable" } else { "ok" })).await;
 }
 
 #[tokio::test]

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::rig::*;
 
-/// Sends tokens until the upstream is held up for a while. Returns how many, and the send that is still under way.
-async fn flood(mut call: Call) -> (usize, impl Future<Output = Call>) {
+/// Sends tokens until the upstream is held up for a while. Returns their bytes' count, and the send that is still under way.
+async fn flood(proxy: &Proxy, mut call: Call) -> (usize, impl Future<Output = Call> + use<>) {
     const LIMIT: usize = 64 << 20;
     // Mostly a comment, which costs a debug build little to read.
     let piece = format!(": {}\n\n{}", "x".repeat(64 << 10), token("word"));
@@ -15,9 +15,17 @@ async fn flood(mut call: Call) -> (usize, impl Future<Output = Call>) {
             call.send(sent).await;
             call
         });
-        match tokio::time::timeout(Duration::from_millis(200), &mut sending).await {
-            Ok(free) => call = free,
-            Err(_) => return (count * piece.len(), sending),
+        // A proxy that answers others meanwhile is holding back, and not just short of processor time.
+        let held_up = async {
+            for _ in 0..5 {
+                tokio::time::sleep(Duration::from_millis(30)).await;
+                read_until_closed(&mut raw(proxy, "not HTTP\r\n\r\n").await).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            free = &mut sending => call = free,
+            () = held_up => return (count * piece.len(), sending),
         }
     }
     panic!("the proxy took {LIMIT} bytes that its client was not reading");
@@ -25,11 +33,11 @@ async fn flood(mut call: Call) -> (usize, impl Future<Output = Call>) {
 
 #[tokio::test]
 async fn a_slow_reader_slows_only_itself_and_gives_no_speed_sample() {
-    let slow_beside_quick = async |front: Protocol, back: Protocol| {
+    for (front, back) in version_pairs() {
         let (proxy, mut upstream) = single(back, "").await;
         let mut client = proxy.client(front).await;
         let (call, slow) = open_stream(&mut client, &mut upstream).await;
-        let (flooded, sending) = flood(call).await;
+        let (flooded, sending) = flood(&proxy, call).await;
 
         let mut neighbour = match client.share() {
             Some(shared) => shared,
@@ -42,9 +50,6 @@ async fn a_slow_reader_slows_only_itself_and_gives_no_speed_sample() {
         assert_eq!(slow.body.len(), token("one").len() + flooded + FINISH.len());
         let [_, slow] = proxy.ends_with(["ok"; 2]).await;
         assert!(slow["ttft_ms"].is_number() && slow["tps"].is_null() && slow["max_gap_ms"].is_null(), "{slow}");
-    };
-    for (front, back) in version_pairs() {
-        slow_beside_quick(front, back).await;
     }
 }
 

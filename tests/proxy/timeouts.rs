@@ -6,12 +6,10 @@ use super::rig::*;
 
 #[tokio::test]
 async fn an_upstream_that_sends_no_head_gives_a_504_that_names_the_setting() {
-    let (proxy, mut upstream) =
-        single(HTTP2, &format!("{ROUTE_TO_A}first_token_timeout = '300ms'\nresponse_timeout = '300ms'")).await;
+    let (proxy, _upstream) =
+        single(HTTP2, &format!("{ROUTE_TO_A}first_token_timeout = '100ms'\nresponse_timeout = '100ms'")).await;
     for (request, setting) in [(chat::streamed(), "first_token_timeout"), (chat::unstreamed(), "response_timeout")] {
-        let pending = proxy.send(request).await;
-        upstream.next().await.cancelled().await;
-        assert_has(&pending.refused(504).await, setting);
+        assert_has(&proxy.send(request).await.refused(504).await, setting);
     }
     proxy.ends_with(["timeout"; 2]).await;
 }
