@@ -2,11 +2,11 @@
 //!
 //!     cargo test --release --test soak -- --ignored --nocapture
 //!
-//! | variable        | default                 |
-//! |-----------------|-------------------------|
-//! | `SOAK_BINARY`   | the one that cargo built |
-//! | `SOAK_REQUESTS` | 200000                  |
-//! | `SOAK_SEED`     | 1                       |
+//! | variable | default |
+//! |---|---|
+//! | `SOAK_BINARY` | the one that cargo built |
+//! | `SOAK_REQUESTS` | 200000 |
+//! | `SOAK_SEED` | 1 |
 //!
 //! The seed fixes what each client and each upstream does with each request. How they interleave is up to the machine.
 #![cfg(test)]
