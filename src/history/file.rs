@@ -1,10 +1,10 @@
 //! Opening the database: where it is, whose it is, and bringing its schema up to date.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::Problem;
 
@@ -21,6 +21,15 @@ pub const MIGRATIONS: &[&str] = &["
     ) STRICT;
     CREATE INDEX batches_by_time ON batches (source, newest, oldest);
 "];
+
+/// With a write-ahead log, readers never block the writer, and a commit survives the process without an fsync.
+const SETTINGS: &str = "
+    PRAGMA auto_vacuum = INCREMENTAL;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA journal_size_limit = 8388608;
+    PRAGMA cache_size = -1024;
+";
 
 /// "FLGT", in the header of every history file.
 const APPLICATION_ID: i64 = 0x464c_4754;
@@ -67,14 +76,14 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, Problem> {
     }
     let mut connection = Connection::open(std::path::absolute(path)?)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    // With a write-ahead log, readers never block the writer, and a commit survives the process without an fsync.
-    connection.execute_batch(
-        "PRAGMA auto_vacuum = INCREMENTAL;
-         PRAGMA journal_mode = WAL;
-         PRAGMA synchronous = NORMAL;
-         PRAGMA journal_size_limit = 8388608;
-         PRAGMA cache_size = -1024;",
-    )?;
+    // When two instances create the file at once, SQLite refuses one of them without waiting.
+    let started = Instant::now();
+    while let Err(error) = connection.execute_batch(SETTINGS) {
+        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || started.elapsed() > BUSY_TIMEOUT {
+            return Err(error.into());
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
     migrate(&mut connection, MIGRATIONS)?;
     Ok(connection)
 }

@@ -101,16 +101,13 @@ impl Task {
         if self.unwritten.is_empty() && Instant::now() < self.next_prune {
             return;
         }
-        match self.write_and_prune() {
-            Ok(()) => {}
-            Err(error) if error.is_busy() && self.unwritten.len() < QUEUED_RECORDS => {}
-            Err(error) => {
-                self.drop_unwritten();
-                if self.warned.is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
-                    self.warned = Some(Instant::now());
-                    tracing::warn!("cannot write {error}. Requests are still served, but their records are not stored");
-                }
-            }
+        let Err(error) = self.write_and_prune() else { return };
+        if !error.is_busy() || self.unwritten.len() >= QUEUED_RECORDS {
+            self.drop_unwritten();
+        }
+        if self.warned.is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
+            self.warned = Some(Instant::now());
+            tracing::warn!("cannot write {error}. Requests are still served, but their records may be lost");
         }
     }
 

@@ -2,6 +2,8 @@
 
 mod change;
 mod shift;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -69,7 +71,9 @@ impl Comparison {
         let changes = tested.iter_mut().flatten().filter_map(|(_, change)| change.as_mut());
         let mut p_values: Vec<&mut f64> = changes.map(|change| &mut change.p_value).collect();
         holm(&mut p_values);
-        let tests = p_values.len();
+        let is_timed =
+            |tested: &&Tested| tested.iter().any(|(figure, change)| *figure != Figure::Errors && change.is_some());
+        let timed = tested.iter().filter(is_timed).count();
 
         let mut table = Table::new("changes", "Before and after", self.groups.columns());
         table.columns.extend([
@@ -91,7 +95,7 @@ impl Comparison {
                 .extend((!changed.is_empty()).then(|| format!("Changed for {}: {}.", label(key), changed.join(", "))));
         }
         document.fact("real_changes", real);
-        add_findings(document, findings, tests);
+        add_findings(document, findings, timed, groups.len());
         document.chart(chart(&groups));
         document.table(table);
         document.table(self.circumstances());
@@ -175,12 +179,17 @@ fn describe(figure: Figure, change: &Change) -> Option<String> {
     Some(format!("{} {size} ({verdict})", figure.names().1))
 }
 
-fn add_findings(document: &mut Document, findings: Vec<String>, tests: usize) {
-    if tests == 0 {
-        let fewest = shift::FEWEST_MATCHED;
-        document.finding(format!("Cannot tell: no group has {fewest} requests with like prompts on both sides."));
+/// `timed` of the `groups` had enough like requests for their times to be tested.
+fn add_findings(document: &mut Document, findings: Vec<String>, timed: usize, groups: usize) {
+    let enough = format!("{} requests with like prompts on both sides", shift::FEWEST_MATCHED);
+    if timed == 0 {
+        document.finding(format!("Cannot tell whether times changed: no group has {enough}."));
     } else if findings.is_empty() {
         document.finding("No clear change: the differences are within what chance and spells of slowness explain.");
+    }
+    if (1..groups).contains(&timed) {
+        document
+            .note(format!("Times were not tested for {} without {enough}.", counted((groups - timed) as u64, "group")));
     }
     let unlisted = findings.len().saturating_sub(MOST_FINDINGS) as u64;
     findings.into_iter().take(MOST_FINDINGS).for_each(|finding| document.finding(finding));

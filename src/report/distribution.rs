@@ -1,5 +1,8 @@
 //! The samples of one figure, in bounded memory: exact while they are few, and within 0.4% from then on.
 
+#[cfg(test)]
+mod tests;
+
 use super::estimate::{Estimate, interval_ranks};
 
 const EXACT_SAMPLES: usize = 1024;

@@ -64,7 +64,9 @@ impl Input {
                     });
                     let tally = tally.map_err(|error| Error::Log { path: path.clone(), error })?;
                     let (name, lines) = (path.display(), counted(tally.skipped, "torn or foreign line"));
-                    reading.notes.extend((tally.skipped > 0).then(|| format!("Skipped {lines} in {name}.")));
+                    reading.notes.extend(
+                        tally.first_skipped.map(|first| format!("Skipped {lines} in {name}, from line {first} on.")),
+                    );
                     reading.notes.extend(tally.cut_short.map(|why| format!("Read {name} only up to a break: {why}.")));
                     reading.skipped += tally.skipped;
                     records += tally.records;

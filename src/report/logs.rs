@@ -1,6 +1,9 @@
 //! Records from request logs: JSON lines, plain or compressed.
 
 mod line;
+mod quick;
+#[cfg(test)]
+mod tests;
 mod utf16;
 
 use std::fs::File;
@@ -13,13 +16,16 @@ use crate::measure::Record;
 const CHUNK: usize = 2 << 20;
 const MOST_THREADS: usize = 4;
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Tally {
     pub records: u64,
     /// Lines that are torn, or are not records. Blank ones do not count.
     pub skipped: u64,
+    /// The first of them, counted from 1.
+    pub first_skipped: Option<u64>,
     /// Why a compressed file could not be read to its end.
     pub cut_short: Option<String>,
+    line_feeds: u64,
 }
 
 /// Visits a log's records in order. `-` is standard input.
@@ -31,6 +37,7 @@ pub fn read(input: impl Read, mut visit: impl FnMut(&Record)) -> io::Result<Tall
     let mut input = as_utf8(decompressed(input)?)?;
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
     let (mut tally, mut text, mut in_long_line) = (Tally::default(), Vec::new(), false);
+    let [mut parsed, mut parsing] = [(); 2].map(|()| vec![Part::default(); threads]);
     loop {
         let is_last = match input.by_ref().take((CHUNK - text.len()) as u64).read_to_end(&mut text) {
             Ok(_) => text.len() < CHUNK,
@@ -42,17 +49,22 @@ pub fn read(input: impl Read, mut visit: impl FnMut(&Record)) -> io::Result<Tall
         };
         let start = if in_long_line { line_end(&text) } else { Some(0) };
         let end = if is_last { Some(text.len()) } else { memchr::memrchr2(b'\n', b'\r', &text).map(|at| at + 1) };
-        if let Some((start, end)) = start.zip(end) {
-            for (records, skipped) in parse_in_parallel(&text[start..end], threads) {
-                records.iter().for_each(&mut visit);
-                tally.records += records.len() as u64;
-                tally.skipped += skipped;
+        let lines = start.zip(end).map_or(&[][..], |(start, end)| &text[start..end]);
+        // One chunk is parsed while the one before it is visited.
+        std::thread::scope(|scope| {
+            for (part, lines) in parsing.iter_mut().zip(split(lines, threads)) {
+                scope.spawn(|| part.parse(lines));
             }
-        }
+            parsed.iter().for_each(|part| part.hand_over(&mut tally, &mut visit));
+        });
+        std::mem::swap(&mut parsed, &mut parsing);
         if is_last {
+            parsed.iter().for_each(|part| part.hand_over(&mut tally, &mut visit));
             return Ok(tally);
         }
-        tally.skipped += u64::from(end.is_none() && !in_long_line);
+        if end.is_none() && !in_long_line {
+            parsed[0].skip();
+        }
         in_long_line = end.is_none();
         text.drain(..end.unwrap_or(text.len()));
     }
@@ -62,30 +74,57 @@ fn line_end(text: &[u8]) -> Option<usize> {
     memchr::memchr2(b'\n', b'\r', text)
 }
 
-fn parse_in_parallel(mut text: &[u8], threads: usize) -> Vec<(Vec<Record>, u64)> {
-    std::thread::scope(|scope| {
-        let mut parts = Vec::new();
-        for left in (2..=threads).rev() {
-            let middle = text.len() / left;
-            let (part, rest) = text.split_at(line_end(&text[middle..]).map_or(text.len(), |at| middle + at));
-            parts.push(scope.spawn(move || parse(part)));
-            text = rest;
-        }
-        let last = parse(text);
-        let joined = parts.into_iter().map(|part| part.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        joined.chain([last]).collect()
+/// Exactly `count` runs of whole lines, of about one size.
+fn split(mut text: &[u8], count: usize) -> impl Iterator<Item = &[u8]> {
+    (1..=count).rev().map(move |left| {
+        let (middle, lines) = (text.len() / left, text);
+        let end = line_end(&lines[middle..]).map_or(lines.len(), |at| middle + at);
+        text = &lines[end..];
+        &lines[..end]
     })
 }
 
-fn parse(text: &[u8]) -> (Vec<Record>, u64) {
-    let (mut records, mut skipped, mut start) = (Vec::with_capacity(text.len() / 800), 0, 0);
-    for end in memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]) {
-        let (record, is_damaged) = line::parse(&text[start..end]);
-        records.extend(record);
-        skipped += u64::from(is_damaged);
-        start = end + 1;
+/// One thread's share of a chunk. Its records are overwritten from chunk to chunk, and the first `count` are in use.
+#[derive(Clone, Default)]
+struct Part {
+    records: Vec<Record>,
+    count: usize,
+    skipped: u64,
+    line_feeds: u64,
+    line_feeds_before_skip: Option<u64>,
+}
+
+impl Part {
+    fn parse(&mut self, text: &[u8]) {
+        *self = Self { records: std::mem::take(&mut self.records), ..Self::default() };
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]) {
+            if self.count == self.records.len() {
+                self.records.push(Record::default());
+            }
+            let line = line::parse(&text[start..end], &mut self.records[self.count]);
+            self.count += usize::from(line.has_record);
+            if line.is_damaged {
+                self.skip();
+            }
+            self.line_feeds += u64::from(text.get(end) == Some(&b'\n'));
+            start = end + 1;
+        }
     }
-    (records, skipped)
+
+    fn skip(&mut self) {
+        self.skipped += 1;
+        self.line_feeds_before_skip.get_or_insert(self.line_feeds);
+    }
+
+    fn hand_over(&self, tally: &mut Tally, visit: impl FnMut(&Record)) {
+        self.records[..self.count].iter().for_each(visit);
+        tally.records += self.count as u64;
+        tally.skipped += self.skipped;
+        tally.first_skipped =
+            tally.first_skipped.or(self.line_feeds_before_skip.map(|feeds| tally.line_feeds + feeds + 1));
+        tally.line_feeds += self.line_feeds;
+    }
 }
 
 /// The first bytes, and a reader that still starts with them.

@@ -92,3 +92,47 @@ impl Coverage {
         serde_json::json!({ "requests": self.count, "first": first, "last": last })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::ALL_TIME;
+
+    fn at(text: &str) -> Timestamp {
+        format!("2026-03-{text}:00Z").parse().unwrap()
+    }
+
+    fn now() -> ZonedDateTime {
+        at("10T12:00").to_zoned_datetime(TimeZone::fixed(jiff::tz::offset(2)))
+    }
+
+    #[test]
+    fn times_are_read_in_the_forms_people_write() {
+        for (text, expected) in [
+            ("90m", "10T10:30"),
+            ("2 days ago", "08T12:00"),
+            ("Yesterday", "08T22:00"),
+            ("09:15", "10T07:15"),
+            ("2026-03-05", "04T22:00"),
+            ("2026-03-05 14:00", "05T12:00"),
+            ("2026-03-05T14:00:00-01:00", "05T15:00"),
+        ] {
+            assert_eq!(parse_time(text, &now()), Ok(at(expected)), "{text}");
+        }
+        for ambiguous in ["12", "01/02/2026", "3M", ""] {
+            assert!(parse_time(ambiguous, &now()).unwrap_err().contains("is not a time"), "{ambiguous}");
+        }
+    }
+
+    #[test]
+    fn a_baseline_is_a_split_a_period_or_the_previous_one() {
+        let (today, end) = (at("10T00:00")..Timestamp::MAX, Timestamp::MAX);
+        let parse = |text, chosen: &Period| parse_comparison(text, chosen, &now());
+        assert_eq!(parse("previous", &today), Ok([at("09T12:00")..at("10T00:00"), today.clone()]));
+        assert_eq!(parse("2h", &today), Ok([at("10T00:00")..at("10T10:00"), at("10T10:00")..end]));
+        assert_eq!(parse("3d..2d", &ALL_TIME), Ok([at("07T12:00")..at("08T12:00"), at("08T12:00")..end]));
+        assert!(parse("previous", &ALL_TIME).unwrap_err().contains("--since"));
+        assert!(parse("3d..1h", &today).unwrap_err().contains("overlap"));
+        assert!(parse("2d..3d", &today).unwrap_err().contains("before it starts"));
+    }
+}

@@ -1,5 +1,8 @@
 //! A report from start to end: which records, which question, and what the reader must know about the data.
 
+#[cfg(test)]
+pub mod tests;
+
 use std::io;
 use std::path::PathBuf;
 
@@ -85,7 +88,11 @@ impl Query {
 
     /// Visits the matching records, and returns what should be said about the input.
     pub fn records(&self, mut visit: impl FnMut(&Record)) -> Result<Vec<String>, Error> {
-        let matching = |record: &Record| self.filter.matches(record).then(|| visit(record)).unwrap_or_default();
+        let matching = |record: &Record| {
+            if self.filter.matches(record) {
+                visit(record);
+            }
+        };
         Ok(self.input.read(&self.sources, &self.period, matching)?.notes)
     }
 
@@ -110,8 +117,11 @@ impl Query {
 
     fn traces(&self, listed: usize) -> Result<Document, Error> {
         let mut chains = Chains::new(&self.by, self.zone.clone());
-        let seen =
-            self.scan(&self.period, |record, matches| matches.then(|| chains.add(record)).unwrap_or_default())?;
+        let seen = self.scan(&self.period, |record, matches| {
+            if matches {
+                chains.add(record);
+            }
+        })?;
         let totals = chains.finish(listed).map_err(Error::Spill)?;
         Ok(self.document("Waits by trace", seen, |document| totals.add_to(document)))
     }
@@ -177,7 +187,7 @@ impl Query {
             first_held.filter(|&first| !is_empty && self.period.start != Timestamp::MIN && self.period.start < first)
         {
             let [asked, first] = [self.period.start, first].map(|time| show_time(time, &self.zone));
-            document.text(format!("The period starts at {asked}, but the data goes back only to {first}."));
+            document.note(format!("The period starts at {asked}, but the data goes back only to {first}."));
         }
         body(&mut document);
         self.describe_input(&mut document, seen, is_empty);
@@ -187,7 +197,7 @@ impl Query {
     fn describe_input(&self, document: &mut Document, seen: Seen, is_empty: bool) {
         let sources = self.sources.iter().map(|source| source.as_str()).collect::<Vec<_>>().join(" and ");
         let input = self.input.describe();
-        document.note(format!("Read {sources} records from {input}{}.", condition(&self.filter)));
+        document.note(format!("Source: {input} ({sources}{}).", condition(&self.filter)));
         if is_empty {
             document.note(match seen.reading.held {
                 None => "It holds none. --source chooses among traffic, probe and bench.".into(),

@@ -4,6 +4,8 @@ mod chart;
 mod data;
 mod html;
 mod panel;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::io::{self, Write};

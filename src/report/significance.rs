@@ -39,3 +39,22 @@ pub fn holm(p_values: &mut [&mut f64]) {
         **p = floor;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn critical_values_agree_with_the_tables() {
+        for (degrees, expected) in [(1, 12.706), (2, 4.303), (5, 2.571), (10, 2.228), (1_000_000, 1.961)] {
+            assert!((t_95(degrees) - expected).abs() < 0.001, "{degrees}: {}", t_95(degrees));
+        }
+    }
+
+    #[test]
+    fn holm_raises_the_smallest_p_value_most_and_keeps_the_order() {
+        let mut p_values = [0.25, 0.0625, 0.75, 0.078_125];
+        holm(&mut p_values.each_mut());
+        assert_eq!(p_values, [0.5, 0.25, 0.75, 0.25]);
+    }
+}

@@ -2,8 +2,9 @@
 
 mod chain;
 mod spill;
+#[cfg(test)]
+mod tests;
 
-use std::collections::HashMap;
 use std::io;
 
 use jiff::Timestamp;
@@ -17,15 +18,13 @@ use super::group::{Dimension, Groups, cells, label};
 use crate::measure::Record;
 
 const MOST_GROUPS: usize = 2_000;
-/// About 25 MiB. Past it, chains wait in temporary files.
-const CHAINS_IN_MEMORY: usize = 100_000;
+/// About 200,000 calls. Past it, they wait in temporary files.
+const BYTES_IN_MEMORY: usize = 24 << 20;
 
 pub struct Chains {
     /// By every dimension but the trace.
     groups: Groups<Spread>,
     zone: TimeZone,
-    open: HashMap<ChainKey, Chain>,
-    limit: usize,
     spill: io::Result<Spill>,
     untraced: u64,
 }
@@ -49,24 +48,21 @@ impl Chains {
     pub fn new(by: &[Dimension], zone: TimeZone) -> Self {
         let others: Vec<Dimension> = by.iter().copied().filter(|&dimension| dimension != Dimension::Trace).collect();
         let groups = Groups::new(&others, zone.clone(), MOST_GROUPS);
-        Self { groups, zone, open: HashMap::new(), limit: CHAINS_IN_MEMORY, spill: Ok(Spill::default()), untraced: 0 }
+        Self { groups, zone, spill: Ok(Spill::new(BYTES_IN_MEMORY)), untraced: 0 }
     }
 
     pub fn add(&mut self, record: &Record) {
-        let Some(trace) = record.trace_id.clone() else { return self.untraced += 1 };
-        let (key, call) = (ChainKey { group: self.groups.place_of(record), trace }, Chain::of(record));
-        self.open.entry(key).and_modify(|chain| chain.join(&call)).or_insert(call);
-        if self.open.len() >= self.limit {
-            let open = self.open.drain();
-            if let Ok(Err(error)) = self.spill.as_mut().map(|spill| spill.write(open)) {
-                self.spill = Err(error);
-            }
+        let Some(trace) = &record.trace_id else { return self.untraced += 1 };
+        if let Ok(spill) = &mut self.spill
+            && let Err(error) = spill.write(self.groups.place_of(record), trace, Chain::of(record))
+        {
+            self.spill = Err(error);
         }
     }
 
     /// Keeps the `listed` chains with the longest waits.
     pub fn finish(self, listed: usize) -> io::Result<Totals> {
-        let Self { mut groups, zone, open, spill, untraced, .. } = self;
+        let Self { mut groups, zone, spill, untraced } = self;
         let mut slowest: Vec<(ChainKey, Chain)> = Vec::new();
         let cut = |slowest: &mut Vec<(ChainKey, Chain)>| {
             slowest.sort_by(|a, b| b.1.wait_ms.total_cmp(&a.1.wait_ms).then_with(|| a.0.cmp(&b.0)));
@@ -74,7 +70,7 @@ impl Chains {
             slowest.last().map_or(0.0, |(_, chain)| chain.wait_ms)
         };
         let mut shortest_listed = 0.0;
-        spill?.drain(open, |key, chain| {
+        spill?.drain(|key, chain| {
             if let Some((_, spread)) = groups.at(key.group) {
                 spread.calls.add(chain.calls);
                 spread.wait.add(chain.wait_ms);
@@ -118,7 +114,7 @@ impl Totals {
         for (key, chain) in &self.slowest {
             let mut row = self.groups.at(key.group).map(|(key, _)| cells(key)).unwrap_or_default();
             let start = Timestamp::from_millisecond(chain.start_ms as i64).ok();
-            row.push(key.trace.as_str().into());
+            row.push(String::from_utf8_lossy(&key.trace).as_ref().into());
             row.push(start.map(|start| self.zone.to_datetime(start).strftime("%F %T").to_string()).into());
             let span = chain.end_ms - chain.start_ms;
             row.extend(

@@ -9,7 +9,9 @@ use super::summary::share;
 use crate::measure::{Attempt, PromptBand, Record};
 
 /// By band, so that rare long prompts, which say most about prefill, are not crowded out.
-const POINTS_PER_BAND: usize = 300;
+const POINTS_PER_BAND: usize = 1_000;
+/// Past this, an even share of all pairs of points is used.
+const MOST_SLOPES: usize = 60_000;
 const FEWEST_POINTS: usize = 20;
 
 /// A slope is given if it is known to within half its size, or to within this many milliseconds per 1,000 tokens.
@@ -86,7 +88,9 @@ impl Wait {
 
 /// Theil and Sen's line, which a heavy tail does not pull: its intercept, and its slope with Sen's interval.
 fn fit_line(points: &[(f64, f64)]) -> Option<(f64, Estimate)> {
-    let pairs = points.iter().enumerate().flat_map(|(at, a)| points[..at].iter().map(move |b| (a, b)));
+    let every = (points.len().pow(2) / 2).div_ceil(MOST_SLOPES).max(1);
+    let partners = |at: usize| points[..at].iter().skip(at % every).step_by(every);
+    let pairs = points.iter().enumerate().flat_map(|(at, a)| partners(at).map(move |b| (a, b)));
     let mut slopes: Vec<f64> = pairs.filter(|(a, b)| a.0 != b.0).map(|(a, b)| (a.1 - b.1) / (a.0 - b.0)).collect();
     if points.len() < FEWEST_POINTS || slopes.is_empty() {
         return None;
@@ -95,7 +99,7 @@ fn fit_line(points: &[(f64, f64)]) -> Option<(f64, Estimate)> {
     sizes.sort_by(f64::total_cmp);
     let spread = |count: usize| (count * (count - 1) * (2 * count + 5)) as f64 / 18.0;
     let variance = spread(points.len()) - sizes.chunk_by(|a, b| a == b).map(|tied| spread(tied.len())).sum::<f64>();
-    let (count, reach) = (slopes.len() as f64, 1.959_964 * variance.sqrt());
+    let (count, reach) = (slopes.len() as f64, 1.959_964 * variance.sqrt() / every as f64);
     let slope = median(&mut slopes);
     let mut at_rank = |rank: f64| {
         (0.0..count).contains(&rank).then(|| *slopes.select_nth_unstable_by(rank as usize, f64::total_cmp).1)

@@ -12,7 +12,7 @@ pub const FEWEST_MATCHED: usize = 10;
 
 /// Numbers of blocks per period, tried in turn until neighbouring blocks no longer resemble each other.
 const BLOCK_COUNTS: [usize; 3] = [24, 12, 6];
-const MOST_RESEMBLANCE: f64 = 0.1;
+const MOST_RESEMBLANCE: f64 = 0.15;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Point {

@@ -10,28 +10,34 @@ use crate::wire::Api;
 /// What the proxy cuts names to. A log may have been written by anything, and names are kept for a report's length.
 const LONGEST_NAME: usize = 256;
 
-/// The line's record, and whether the line, or a part of it, had to be skipped.
-pub fn parse(line: &[u8]) -> (Option<Record>, bool) {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-    if line.is_empty() || line == b"\x1a" {
-        return (None, false);
-    }
-    if let Some(record) = record(line) {
-        return (Some(record), false);
-    }
-    // A record can follow the torn one that a crash left, or a prefix such as `kubectl logs --timestamps` adds.
-    let Some(start) = memmem::rfind(line, b"{\"id\":").filter(|&start| start > 0) else { return (None, true) };
-    let record = record(&line[start..]);
-    let is_damaged = record.is_none() || line[..start].contains(&b'{');
-    (record, is_damaged)
+/// What a line gave. It can be both: a record can follow the torn one that a crash left.
+pub struct Line {
+    pub has_record: bool,
+    pub is_damaged: bool,
 }
 
-fn record(line: &[u8]) -> Option<Record> {
+/// Puts the line's record, if it has one, in `record`.
+pub fn parse(line: &[u8], record: &mut Record) -> Line {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    let line = line.strip_suffix(b",").unwrap_or(line);
+    let is_blank = line.is_empty() || line == b"\x1a";
+    if is_blank || read(line, record).is_some() {
+        return Line { has_record: !is_blank, is_damaged: false };
+    }
+    // What stands before a record is a torn one, or a prefix such as `kubectl logs --timestamps` adds.
+    let start = memmem::rfind(line, b"{\"id\":").unwrap_or(0);
+    let has_record = start > 0 && read(&line[start..], record).is_some();
+    Line { has_record, is_damaged: !has_record || line[..start].contains(&b'{') }
+}
+
+fn read(line: &[u8], record: &mut Record) -> Option<()> {
     let line = std::str::from_utf8(line).ok().filter(|line| line.starts_with('{'))?;
-    let mut record: Record = match serde_json::from_str(line) {
-        Err(error) if error.is_data() => partial_record(line)?,
-        parsed => parsed.ok()?,
-    };
+    if !super::quick::read(line, record) {
+        *record = match serde_json::from_str(line) {
+            Err(error) if error.is_data() => partial_record(line)?,
+            parsed => parsed.ok()?,
+        };
+    }
     let Record {
         route,
         app,
@@ -45,12 +51,12 @@ fn record(line: &[u8]) -> Option<Record> {
         run,
         case,
         ..
-    } = &mut record;
+    } = record;
     let names = [route, app, trace_id, model, reasoning_effort, upstream, region, served_model, fingerprint, run, case];
     for name in names.into_iter().flatten().filter(|name| name.len() > LONGEST_NAME) {
         *name = name[..name.floor_char_boundary(LONGEST_NAME)].into();
     }
-    Some(record)
+    Some(())
 }
 
 /// Log pipelines drop fields, and write `200.0` for `200`. With a `time` and an `outcome`, a line still is a record.

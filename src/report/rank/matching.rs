@@ -1,5 +1,6 @@
 //! Like with like: every candidate's requests are weighted to one common mix of prompt sizes and cache hits.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::report::distribution::Distribution;
@@ -18,32 +19,17 @@ pub struct Mix(Vec<(Stratum, f64)>);
 impl Mix {
     /// The mix, and which candidates it is common to.
     ///
-    /// Each candidate in turn is the start, and others join, busiest first, unless that leaves too little in common.
-    /// The largest set wins, so that neither a stray candidate nor a busy one with odd prompts spoils it for the rest.
+    /// Each candidate in turn is the start. The largest set wins, so that neither a stray candidate nor a busy one with
+    /// odd prompts spoils it for the rest.
     pub fn common_to(candidates: &[Counts]) -> (Self, Vec<usize>) {
-        let within = |at: usize, strata: &[Stratum]| {
-            strata.iter().filter_map(|stratum| candidates[at].get(stratum)).sum::<u64>()
-        };
         let mut order: Vec<usize> = (0..candidates.len()).collect();
-        order.sort_by_key(|&at| std::cmp::Reverse(candidates[at].values().sum::<u64>()));
-        let (mut members, mut strata) = (Vec::new(), Vec::new());
-        for &start in &order {
-            let (mut joined, mut common): (Vec<usize>, Vec<Stratum>) =
-                (Vec::new(), candidates[start].keys().copied().collect());
-            for at in [start].into_iter().chain(order.iter().copied().filter(|&at| at != start)) {
-                let left: Vec<Stratum> =
-                    common.iter().copied().filter(|stratum| candidates[at].contains_key(stratum)).collect();
-                if joined.iter().chain([&at]).all(|&member| within(member, &left) >= FEWEST_MATCHED) {
-                    joined.push(at);
-                    common = left;
-                }
-            }
-            if joined.len() > members.len() {
-                (members, strata) = (joined, common);
-            }
-        }
-        // A stratum counts for as much as the candidates with the fewest requests in it allow.
-        let weight = |stratum| 1.0 / members.iter().map(|&at| 1.0 / candidates[at][stratum] as f64).sum::<f64>();
+        order.sort_by_key(|&at| Reverse(candidates[at].values().sum::<u64>()));
+        let sets = order.iter().map(|&start| gather(candidates, start, &order));
+        let (members, strata) = sets.min_by_key(|(members, _)| Reverse(members.len())).unwrap_or_default();
+        // The harmonic mean of a stratum's shares: it counts for little if it is rare with any candidate.
+        let rarity =
+            |at: usize, stratum: &Stratum| within(&candidates[at], &strata) as f64 / candidates[at][stratum] as f64;
+        let weight = |stratum| 1.0 / members.iter().map(|&at| rarity(at, stratum)).sum::<f64>();
         let total: f64 = strata.iter().map(weight).sum();
         (Self(strata.iter().map(|stratum| (*stratum, weight(stratum) / total)).collect()), members)
     }
@@ -81,6 +67,31 @@ impl Mix {
         let margin = 1.96 * f64::sqrt(variance);
         Some(Estimate::new(value, Some((value - margin).max(0.0)), Some(value + margin)))
     }
+}
+
+/// The candidates that can join `start`, and the strata that they share. One cannot if that leaves too little in
+/// common, or if it would cut another's requests down for the sake of its own few.
+fn gather(candidates: &[Counts], start: usize, order: &[usize]) -> (Vec<usize>, Vec<Stratum>) {
+    let (mut members, mut common): (Vec<usize>, Vec<Stratum>) =
+        (Vec::new(), candidates[start].keys().copied().collect());
+    for at in [start].into_iter().chain(order.iter().copied().filter(|&at| at != start)) {
+        let left: Vec<Stratum> =
+            common.iter().copied().filter(|stratum| candidates[at].contains_key(stratum)).collect();
+        let brought = within(&candidates[at], &left);
+        let keeps_enough = |&member: &usize| {
+            let needed = (within(&candidates[member], &common) * 4 / 5).min(brought).max(FEWEST_MATCHED);
+            within(&candidates[member], &left) >= needed
+        };
+        if brought >= FEWEST_MATCHED && (left == common || members.iter().all(keeps_enough)) {
+            members.push(at);
+            common = left;
+        }
+    }
+    (members, common)
+}
+
+fn within(counts: &Counts, strata: &[Stratum]) -> u64 {
+    strata.iter().filter_map(|stratum| counts.get(stratum)).sum()
 }
 
 pub struct Weighted {

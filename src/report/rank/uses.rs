@@ -33,7 +33,7 @@ pub struct Score {
     pub cost: Option<Estimate>,
     /// Under [`Use::columns`].
     pub cells: Vec<Cell>,
-    /// Ends the sentence that names it as the best.
+    /// Follows its name and a colon.
     pub reason: String,
     pub charted: Vec<f64>,
 }
@@ -128,7 +128,7 @@ impl Use {
     }
 
     /// For batch, `judged` and its cell are not yet relative to the best, and cost counts only `with_cost`.
-    pub(super) fn score(self, candidate: &Candidate, mix: &Mix, with_cost: bool) -> Option<Score> {
+    pub fn score(self, candidate: &Candidate, mix: &Mix, with_cost: bool) -> Option<Score> {
         let missed = candidate.missed();
         let weigh = |figure: fn(&Samples) -> &Distribution, missed| {
             mix.weigh(|at| candidate.strata.get(&at).map(figure), missed)

@@ -121,7 +121,7 @@ impl Scale {
         let values: Vec<f64> = values.filter(|value| (1e-9..1e12).contains(value)).collect();
         let least = values.iter().copied().reduce(f64::min)?.min(target.unwrap_or(f64::MAX));
         let most = values.into_iter().chain(target).fold(0.0, f64::max);
-        let is_logarithmic = most > 25.0 * least;
+        let is_logarithmic = most > 20.0 * least;
         let round = |factors: &'static [f64]| {
             (-9..13).flat_map(move |power| factors.iter().map(move |f| f * 10_f64.powi(power)))
         };

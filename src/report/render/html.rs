@@ -38,7 +38,12 @@ fn write_panel(panel: &Panel, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "</tr></thead>\n<tbody>")?;
     for row in &panel.rows {
         write!(out, "<tr>")?;
-        row.iter().enumerate().try_for_each(|(at, cell)| write!(out, "<td{}>{}</td>", class(at), escaped(cell)))?;
+        for (at, cell) in row.iter().enumerate() {
+            match cell.strip_suffix('*').filter(|_| !panel.columns[at].unit.is_text()) {
+                Some(thin) => write!(out, "<td class=\"thin\">{}<span>*</span></td>", escaped(thin))?,
+                None => write!(out, "<td{}>{}</td>", class(at), escaped(cell))?,
+            }
+        }
         writeln!(out, "</tr>")?;
     }
     writeln!(out, "</tbody>\n</table></div>\n</section>")

@@ -50,7 +50,10 @@ pub fn footnotes(document: &Document) -> Vec<&str> {
             any(|_, number| number.thin),
             "* Too few samples to trust: p50 needs 6, p95 and p5 need 72, p99 and p1 need 368.",
         ),
-        (any(|_, number| number.estimated), "~ Rests on estimated token counts, where the provider reported none."),
+        (
+            any(|_, number| number.estimated),
+            "~ Rests at least in part on estimated token counts, where the provider reported none.",
+        ),
         (any(|column, _| column.shows_interval), "In brackets: the 95% confidence interval."),
     ];
     let marks = marks.into_iter().filter_map(|(is_used, meaning)| is_used.then_some(meaning));

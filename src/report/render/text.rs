@@ -29,7 +29,9 @@ pub fn terminal(document: &Document, out: &mut impl Write) -> io::Result<()> {
             Block::Chart(_) => {}
         }
     }
-    let notes: Vec<String> = footnotes(document).into_iter().map(|note| wrapped(note, "  ")).collect();
+    let bullet = |note: &str| if note.starts_with(['*', '~']) { "" } else { "- " };
+    let notes: Vec<String> =
+        footnotes(document).into_iter().map(|note| bullet(note).to_owned() + &wrapped(note, "  ")).collect();
     if notes.is_empty() { Ok(()) } else { writeln!(out, "\n{}", notes.join("\n")) }
 }
 

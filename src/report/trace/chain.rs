@@ -1,12 +1,13 @@
 //! The sums over one trace's calls.
 
-use crate::measure::{Record, Text, TokenSource};
+use crate::measure::{Record, TokenSource};
 use crate::report::summary::is_error;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ChainKey {
     pub group: usize,
-    pub trace: Text,
+    /// Inline at the length of a W3C trace id.
+    pub trace: smallvec::SmallVec<[u8; 32]>,
 }
 
 /// Counts are floats too, so that a chain is one array of numbers.

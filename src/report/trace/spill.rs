@@ -1,73 +1,60 @@
-//! Chains that do not fit in memory. All parts of one trace go to the same temporary file, so that the files can be
-//! added up one at a time.
+//! Calls waiting to be added up. All calls of one trace go to the same part, so that the parts can be added up one at
+//! a time. A part moves from memory to a temporary file when it grows.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
+use tempfile::SpooledTempFile;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::chain::{Chain, ChainKey};
-use crate::measure::Text;
 
 /// Each holds 80,000 of ten million traces. The default limit of open files on macOS is 256.
-const FILES: u64 = 128;
+const PARTS: u64 = 128;
 
-#[derive(Default)]
 pub struct Spill {
-    files: Vec<BufWriter<File>>,
+    parts: Vec<BufWriter<SpooledTempFile>>,
 }
 
 impl Spill {
-    pub fn write(&mut self, chains: impl Iterator<Item = (ChainKey, Chain)>) -> io::Result<()> {
-        while self.files.len() < FILES as usize {
-            self.files.push(BufWriter::with_capacity(1 << 16, tempfile::tempfile()?));
-        }
-        for (ChainKey { group, trace }, mut chain) in chains {
-            let file = &mut self.files[(xxh3_64(trace.as_bytes()) % FILES) as usize];
-            file.write_all(&(group as u32).to_le_bytes())?;
-            file.write_all(&(trace.len() as u32).to_le_bytes())?;
-            file.write_all(trace.as_bytes())?;
-            file.write_all(chain.numbers().map(|number| number.to_le_bytes()).as_flattened())?;
-        }
-        Ok(())
+    pub fn new(bytes_in_memory: usize) -> Self {
+        let part = |_| BufWriter::with_capacity(1 << 15, SpooledTempFile::new(bytes_in_memory / PARTS as usize));
+        Self { parts: (0..PARTS).map(part).collect() }
     }
 
-    /// Visits every whole chain, of those written and those still `open`.
-    pub fn drain(
-        mut self,
-        mut open: HashMap<ChainKey, Chain>,
-        mut visit: impl FnMut(ChainKey, Chain),
-    ) -> io::Result<()> {
-        if !self.files.is_empty() {
-            self.write(open.drain())?;
-        }
-        for file in self.files {
-            let mut file = BufReader::with_capacity(1 << 16, file.into_inner()?);
-            file.rewind()?;
-            while !file.fill_buf()?.is_empty() {
-                let (key, part) = read(&mut file)?;
-                open.entry(key).and_modify(|chain| chain.join(&part)).or_insert(part);
+    pub fn write(&mut self, group: usize, trace: &str, mut call: Chain) -> io::Result<()> {
+        let part = &mut self.parts[(xxh3_64(trace.as_bytes()) % PARTS) as usize];
+        part.write_all([group, trace.len()].map(|number| (number as u32).to_le_bytes()).as_flattened())?;
+        part.write_all(trace.as_bytes())?;
+        part.write_all(call.numbers().map(|number| number.to_le_bytes()).as_flattened())
+    }
+
+    /// Visits every whole chain.
+    pub fn drain(self, mut visit: impl FnMut(ChainKey, Chain)) -> io::Result<()> {
+        let mut chains = HashMap::<ChainKey, Chain>::new();
+        for part in self.parts {
+            let mut part = BufReader::with_capacity(1 << 16, part.into_inner()?);
+            part.rewind()?;
+            while !part.fill_buf()?.is_empty() {
+                let (key, call) = read(&mut part)?;
+                chains.entry(key).and_modify(|chain| chain.join(&call)).or_insert(call);
             }
-            open.drain().for_each(|(key, chain)| visit(key, chain));
+            chains.drain().for_each(|(key, chain)| visit(key, chain));
         }
-        open.into_iter().for_each(|(key, chain)| visit(key, chain));
         Ok(())
     }
 }
 
-fn read(file: &mut impl Read) -> io::Result<(ChainKey, Chain)> {
-    let group = u32::from_le_bytes(bytes(file)?) as usize;
-    let mut trace: smallvec::SmallVec<[u8; 32]> = smallvec::smallvec![0; u32::from_le_bytes(bytes(file)?) as usize];
-    file.read_exact(&mut trace)?;
-    let mut chain = Chain::default();
-    for number in chain.numbers() {
-        *number = f64::from_le_bytes(bytes(file)?);
-    }
-    Ok((ChainKey { group, trace: Text::from_utf8(trace).map_err(io::Error::other)? }, chain))
+fn read(part: &mut impl Read) -> io::Result<(ChainKey, Chain)> {
+    let [group, length] = words(part)?.map(|word| u32::from_le_bytes(word) as usize);
+    let mut trace = smallvec::smallvec![0; length];
+    part.read_exact(&mut trace)?;
+    let mut call = Chain::default();
+    call.numbers().into_iter().zip(words::<8, 10>(part)?).for_each(|(number, word)| *number = f64::from_le_bytes(word));
+    Ok((ChainKey { group, trace }, call))
 }
 
-fn bytes<const N: usize>(file: &mut impl Read) -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    file.read_exact(&mut bytes).map(|()| bytes)
+fn words<const SIZE: usize, const COUNT: usize>(part: &mut impl Read) -> io::Result<[[u8; SIZE]; COUNT]> {
+    let mut words = [[0; SIZE]; COUNT];
+    part.read_exact(words.as_flattened_mut()).map(|()| words)
 }
