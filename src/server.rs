@@ -100,6 +100,8 @@ impl Server {
         let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(DEFAULT_MAX_WORKERS));
         let workers = Workers::start(options.workers.map_or_else(cores, NonZeroUsize::get), listener, &shared)?;
 
+        runtime.spawn(workers.sample_lag());
+
         let base_url = base_url(&config, listen_addr);
         let (config, ready) = (Arc::new(ArcSwap::new(config)), Arc::new(AtomicBool::new(true)));
         let state = admin::State {

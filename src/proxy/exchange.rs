@@ -94,6 +94,12 @@ impl Ledger {
         record.estimated_prompt_tokens = (facts.api != Api::Other).then_some(facts.prompt_tokens);
     }
 
+    /// An upload's last byte comes after its first attempts began, so their starts move to before zero.
+    pub fn restart_clock(&mut self, at: Instant) {
+        let shift = millis(at - std::mem::replace(&mut self.started, at));
+        self.record.attempts.iter_mut().for_each(|attempt| attempt.start_ms -= shift);
+    }
+
     /// Ends a request that no attempt speaks for.
     pub fn end_untried(&mut self, outcome: Outcome) {
         if self.told.is_none() {

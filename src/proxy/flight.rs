@@ -53,7 +53,7 @@ pub async fn fly(call: &Call<'_>, mut attempt: Box<Attempt>, options: Options) -
     };
     let now = Instant::now();
     if let Some(Progress::Complete(at)) = call.upload().map(|upload| upload.progress()) {
-        call.exchange.ledger().started = at;
+        call.exchange.ledger().restart_clock(at);
     }
     let (head, body) = response.into_parts();
     attempt.heard_head(&head, &call.facts, now);

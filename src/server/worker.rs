@@ -11,7 +11,6 @@ use tokio::runtime::{Handle, Runtime};
 use tokio_util::sync::CancellationToken;
 
 use super::{accept, connection};
-use crate::export::Metrics;
 use crate::proxy::{Proxy, Shared};
 
 const LAG_SAMPLE_EVERY: Duration = Duration::from_millis(100);
@@ -60,7 +59,6 @@ impl Workers {
             let runtime = runtime()?;
             let worker = Worker { proxy: Proxy::new(shared.clone()), drain: drain.clone(), connections: 0.into() };
             inboxes.push(Inbox { runtime: runtime.handle().clone(), worker: Arc::new(worker) });
-            runtime.spawn(sample_lag(shared.metrics.clone()));
             let stop = stop.clone();
             threads.push(std::thread::Builder::new().name(format!("worker-{number}")).spawn(move || {
                 runtime.block_on(stop.cancelled());
@@ -78,6 +76,25 @@ impl Workers {
             accept::accept(listener, &workers, &shared).await;
         }));
         Ok(Self { inboxes: inboxes.clone(), threads, drain, stop })
+    }
+
+    /// How long a new task waits behind a worker's others is how late that worker can see an event, and so the error
+    /// of the times that it measures. This runs on another thread, which stays on time when a worker does not.
+    pub fn sample_lag(&self) -> impl Future<Output = ()> + use<> {
+        let inboxes = self.inboxes.clone();
+        async move {
+            loop {
+                tokio::time::sleep(LAG_SAMPLE_EVERY).await;
+                for inbox in inboxes.iter() {
+                    let (sent, worker) = (Instant::now(), inbox.worker.clone());
+                    inbox.runtime.spawn(async move {
+                        // A task from outside can jump the queue.
+                        tokio::task::yield_now().await;
+                        worker.proxy.shared.metrics.loop_lag(sent.elapsed());
+                    });
+                }
+            }
+        }
     }
 
     /// Closes the listener and idle connections, and waits for the others to end.
@@ -127,14 +144,5 @@ impl Drop for Seat {
     fn drop(&mut self) {
         self.0.proxy.shared.metrics.open_connections().dec();
         self.0.connections.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
-/// How late a timer fires is how late an event can be seen, and so the error of every time measured on this thread.
-async fn sample_lag(metrics: Arc<Metrics>) {
-    loop {
-        let due = Instant::now() + LAG_SAMPLE_EVERY;
-        tokio::time::sleep_until(due.into()).await;
-        metrics.loop_lag(due.elapsed());
     }
 }
