@@ -2,6 +2,7 @@
 
 use std::convert::identity;
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ use super::view::View;
 use super::views::{self, Views};
 use super::{State, assets};
 use crate::export::Metrics;
+use crate::export::Scraper;
 use crate::measure::{Record, Text};
 use crate::queue::lock;
 
@@ -41,7 +43,7 @@ impl Endpoints {
         self.state.config.load().limits.header_timeout
     }
 
-    pub async fn answer(&self, request: &Parts) -> Reply {
+    pub async fn answer(&self, request: &Parts, peer: IpAddr) -> Reply {
         if request.method != Method::GET && request.method != Method::HEAD {
             let message = format!("the admin port only answers GET; model calls go to {}", self.state.base_url);
             return reply::error(StatusCode::METHOD_NOT_ALLOWED, &message);
@@ -52,8 +54,11 @@ impl Endpoints {
             "/readyz" => reply::text(StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
             "/metrics" => {
                 let content_type = "text/plain; version=0.0.4; charset=utf-8";
+                let scraper = Scraper::of(peer, request);
                 self.scrapes
-                    .run(request, |metrics| reply::content(StatusCode::OK, content_type, metrics.render()))
+                    .run(request, move |metrics| {
+                        reply::content(StatusCode::OK, content_type, metrics.render_for(scraper))
+                    })
                     .await
             }
             _ => {

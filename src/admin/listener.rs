@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ const LARGEST_HEAD: usize = 32 << 10;
 pub async fn accept(listener: TcpListener, endpoints: Arc<Endpoints>) {
     let mut open: VecDeque<AbortHandle> = VecDeque::new();
     loop {
-        let Ok((socket, _)) = listener.accept().await else {
+        let Ok((socket, peer)) = listener.accept().await else {
             // Out of descriptors, most likely. Retrying at once would spin.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
@@ -32,14 +33,14 @@ pub async fn accept(listener: TcpListener, endpoints: Arc<Endpoints>) {
         {
             oldest.abort();
         }
-        open.push_back(tokio::spawn(serve(socket, endpoints.clone())).abort_handle());
+        open.push_back(tokio::spawn(serve(socket, peer.ip(), endpoints.clone())).abort_handle());
     }
 }
 
-async fn serve(socket: TcpStream, endpoints: Arc<Endpoints>) {
+async fn serve(socket: TcpStream, peer: IpAddr, endpoints: Arc<Endpoints>) {
     socket.set_nodelay(true).ok();
     let service = service_fn(|request: http::Request<_>| async {
-        Ok::<_, Infallible>(endpoints.answer(&request.into_parts().0).await.map(Full::new))
+        Ok::<_, Infallible>(endpoints.answer(&request.into_parts().0, peer).await.map(Full::new))
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

@@ -92,7 +92,7 @@ impl Metrics {
         self.note(Series::Skipped(reason), 1.0);
     }
 
-    /// How late a worker's timer fired.
+    /// How long a task waited for its turn on a worker.
     pub fn loop_lag(&self, lag: Duration) {
         self.note(Series::LoopLag, lag.as_secs_f64());
     }
@@ -126,11 +126,7 @@ impl Metrics {
     }
 
     /// Prometheus's text format, version 0.0.4. Takes milliseconds at the label cap: not for a worker's thread.
-    pub fn render(&self) -> Vec<u8> {
-        self.render_for(None)
-    }
-
-    /// The same, with counters and histograms that are new to this scraper at zero.
+    /// Counters and histograms that are new to this scraper are shown at zero.
     pub fn render_for(&self, scraper: Option<Scraper>) -> Vec<u8> {
         let now = Instant::now();
         let mut exposition = Exposition::new(scraper.and_then(|scraper| lock(&self.scrapers).scrape(scraper, now)));

@@ -38,7 +38,7 @@ fn request(path: &str) -> http::request::Builder {
 }
 
 async fn send(endpoints: &Endpoints, request: http::request::Builder) -> Reply {
-    endpoints.answer(&request.body(()).unwrap().into_parts().0).await
+    endpoints.answer(&request.body(()).unwrap().into_parts().0, [127, 0, 0, 1].into()).await
 }
 
 async fn json(endpoints: &Endpoints, path: &str) -> Value {

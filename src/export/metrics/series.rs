@@ -166,7 +166,7 @@ impl Series {
             Self::RefusedConnections(_) => ("refused_connections_total", Counter,
                 "Connections from clients that were not served."),
             Self::LoopLag => ("event_loop_lag_seconds", Histogram(ShortDelays),
-                "How late a worker's timer fired. Measured times can be late by as much."),
+                "How long a task waited for its turn on a worker. Measured times can be late by as much."),
             Self::Skipped(_) => ("skipped_measurements_total", Counter,
                 "Answers that were forwarded without being read in full."),
             Self::DroppedRecords(_) => ("dropped_records_total", Counter,

@@ -71,7 +71,7 @@ fn a_pipe_that_nobody_reads_holds_up_neither_requests_nor_closing() {
     });
     sinks.close(Duration::from_millis(10));
     let counter = format!("dropped_records_total{{sink=\"request_log\"}} {}\n", sinks.lines[0].queue.dropped());
-    assert!(String::from_utf8(sinks.metrics.render()).unwrap().contains(&counter));
+    assert!(String::from_utf8(sinks.metrics.render_for(None)).unwrap().contains(&counter));
 }
 
 #[test]
