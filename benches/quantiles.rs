@@ -149,7 +149,7 @@ fn serve(metrics: Arc<Metrics>) -> Result<SocketAddr> {
         for mut socket in listener.incoming().flatten() {
             BufReader::new(&socket).lines().map_while(|line| line.ok()).find(String::is_empty);
             let head = b"HTTP/1.0 200 OK\r\nContent-Type: text/plain; version=0.0.4\r\n\r\n";
-            let _ = socket.write_all(&[&head[..], &metrics.render()].concat());
+            let _ = socket.write_all(&[&head[..], &metrics.render_for(None)].concat());
         }
     });
     Ok(address)

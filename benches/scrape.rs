@@ -13,6 +13,8 @@ use firstlight::unstable::export::*;
 const ALLOWED_DELAY: Duration = Duration::from_millis(5);
 const TICK: Duration = Duration::from_millis(1);
 const TICKS: u32 = 5000;
+/// Short enough that most batches run without the thread being preempted.
+const BATCH: u32 = 100;
 
 fn main() -> ExitCode {
     let config = Config::default();
@@ -41,21 +43,21 @@ fn main() -> ExitCode {
     println!("the same, with every prompt size and ending {:>8}", series_of_a_pair(&metrics));
 
     let record = of_model(7);
-    let first = median_of(|| timed(|| (0..1000).for_each(|_| first_token(&record, PromptBand::UpTo1k)))) / 1000;
-    println!("first token and first visible output        {first:>8.0?}");
+    let first = median_of(|| timed(|| (0..BATCH).for_each(|_| first_token(&record, PromptBand::UpTo1k)))) / BATCH;
+    println!("first token and first visible output        {first:>8.2?}");
     let submit = median_of(|| {
         history.next_batch(Duration::ZERO);
-        let records = vec![record.clone(); 1000];
+        let records = vec![record.clone(); BATCH as usize];
         timed(|| records.into_iter().for_each(|record| sinks.submit(record, TraceContext::default())))
-    }) / 1000;
-    println!("a finished record                           {submit:>8.0?}");
+    }) / BATCH;
+    println!("a finished record                           {submit:>8.2?}");
     let copy = record.clone();
     let allocations = allocation_counter::measure(|| request(copy, PromptBand::UpTo1k)).count_total;
     println!("allocations for all three                   {allocations:>8}");
 
-    let text = metrics.render();
+    let text = metrics.render_for(None);
     let (lines, mebibytes) = (text.split(|byte| *byte == b'\n').count(), text.len() as f64 / f64::from(1 << 20));
-    let scrape = median_of(|| timed(|| drop(black_box(metrics.render()))));
+    let scrape = median_of(|| timed(|| drop(black_box(metrics.render_for(None)))));
     println!("a scrape at the cap                         {scrape:>8.1?}  {lines} lines, {mebibytes:.1} MiB");
 
     let tick = || request(record.clone(), PromptBand::UpTo1k);
@@ -65,7 +67,7 @@ fn main() -> ExitCode {
     let worst = std::thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Ordering::Relaxed) {
-                black_box(metrics.render());
+                black_box(metrics.render_for(None));
             }
         });
         let worst = delays("under scrapes without a pause", tick);
@@ -95,7 +97,7 @@ fn every_ending(model: usize) -> impl Iterator<Item = Record> {
 }
 
 fn series_of_a_pair(metrics: &Metrics) -> usize {
-    String::from_utf8_lossy(&metrics.render()).lines().filter(|line| line.contains("Instruct-0\"")).count()
+    String::from_utf8_lossy(&metrics.render_for(None)).lines().filter(|line| line.contains("Instruct-0\"")).count()
 }
 
 /// Prints how long after its due time each call had returned, and gives the worst.

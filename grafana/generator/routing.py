@@ -192,7 +192,7 @@ def proxy() -> Rows:
     load = [
         lines(
             "Event loop lag p99",
-            "How late timers fire. Measured times and tokens are late by as much: above the line, add workers or "
+            "How long work waits. Measured times and tokens are late by as much: above the line, add workers or "
             "replicas, or raise the CPU limit.",
             SECONDS,
             by_replica(REPLICAS.quantile(99, "event_loop_lag_seconds", by="instance")),
