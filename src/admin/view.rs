@@ -94,9 +94,7 @@ impl View {
         let cells = slice.cells.len();
         slice.total.add(record);
         for (index, attempt) in record.attempts.iter().enumerate() {
-            // An idle connection that turned out to be closed says nothing about the upstream.
-            let was_stale = record.attempts.get(index + 1).is_some_and(|next| next.reason == Reason::Reconnect);
-            if !was_stale && self.selection.has_upstream(&attempt.upstream) {
+            if is_telling(record, index) && self.selection.has_upstream(&attempt.upstream) {
                 slice.add_attempt(record, index, model.clone());
             }
         }
@@ -157,6 +155,13 @@ impl Choices {
             self.upstream.admit(&attempt.upstream, worked, CHOICES);
         }
     }
+}
+
+/// An idle connection that had been closed, or a search for stored state that moved on, says nothing of an upstream.
+fn is_telling(record: &Record, index: usize) -> bool {
+    let [attempt, next, ..] = &record.attempts[index..] else { return true };
+    let was_search = attempt.reason == Reason::Pinned && matches!(attempt.status, Some(400 | 404));
+    next.reason != Reason::Reconnect && !was_search
 }
 
 fn remember(latest: &mut VecDeque<Record>, record: &Record) {

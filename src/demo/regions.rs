@@ -59,10 +59,10 @@ pub struct Regions(Vec<Running>);
 
 impl Regions {
     pub fn start() -> std::io::Result<Self> {
-        let providers = REGIONS.into_iter().zip(0..).map(|((_, distance), index)| Provider {
+        let providers = REGIONS.into_iter().enumerate().map(|(index, (_, distance))| Provider {
             models: MODELS.map(|(model, ..)| model).into(),
             distance,
-            noise: Some(Noise { seed: index, tail: 1.6, failures: 0.006, invalid_tool_calls: 0.02 }),
+            noise: Some(Noise { seed: rand::random(), tail: 1.6, failures: 0.006, invalid_tool_calls: 0.02 }),
             brownout: (index == 0).then_some(BROWNOUT),
             unsupported: vec![UNSUPPORTED_FIELD],
         });

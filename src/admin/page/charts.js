@@ -71,7 +71,7 @@ function overTime(overview, measure) {
     beneath: (plot) => {
       const { ctx, bbox } = plot;
       const width = Math.min(0.7 * (bbox.width / xs.length), 6 * devicePixelRatio);
-      ctx.fillStyle = paint("--bad", 0.6);
+      ctx.fillStyle = paint("--bad", 0.45);
       xs.forEach((time, index) => {
         const share = sum(index, "no_token") / sum(index, "attempts");
         const height = Math.max(share * bbox.height, devicePixelRatio);

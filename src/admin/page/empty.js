@@ -25,7 +25,8 @@ export function showEmpty(status, filtered) {
   const body = '{"model": "MODEL", "stream": true, "messages": [{"role": "user", "content": "Hello"}]}';
   const curl = [
     `curl -N ${status.base_url}/chat/completions`,
-    '-H "Authorization: Bearer $OPENAI_API_KEY" -H "Content-Type: application/json"',
+    '-H "Authorization: Bearer $OPENAI_API_KEY"',
+    '-H "Content-Type: application/json"',
     `-d '${body}'`,
   ];
   fill(

@@ -20,8 +20,8 @@ const BY_DEFAULT = percentile("TTFV", "p50", (row) => row.ttfv_ms[0], () => dura
 /** @type {Column[]} */
 const COLUMNS = [
   { title: "Attempts", detail: "count", rank: (row) => -row.requests, cell: (row) => el("span", "", number(row.requests)) },
-  trouble("Failed", "of all", (row) => [row.errors, row.requests]),
-  trouble("No token", "of streamed", (row) => [row.no_token, row.streamed]),
+  trouble("Failed", "of all", "bad", (row) => [row.errors, row.requests]),
+  trouble("No token", "of streamed", "warn", (row) => [row.no_token, row.streamed]),
   percentile("TTFT", "p50", (row) => row.ttft_ms[0], () => duration),
   percentile("TTFT", "p95", (row) => row.ttft_ms[1], () => duration),
   BY_DEFAULT,
@@ -103,10 +103,11 @@ function percentile(title, detail, estimateOf, showOf, direction = 1) {
 /**
  * @param {string} title
  * @param {string} detail
+ * @param {string} alarm The tone of a share that stands out.
  * @param {(row: Row) => [part: number, whole: number]} countsOf
  * @returns {Column}
  */
-function trouble(title, detail, countsOf) {
+function trouble(title, detail, alarm, countsOf) {
   /** @param {Row} row */
   const rank = (row) => {
     const [part, whole] = countsOf(row);
@@ -115,7 +116,7 @@ function trouble(title, detail, countsOf) {
   /** @param {Row} row */
   const cell = (row) => {
     const [part, whole] = countsOf(row);
-    const tone = part === 0 ? "muted" : part / whole >= 0.02 ? "bad" : "";
+    const tone = part === 0 ? "muted" : part / whole >= 0.02 ? alarm : "";
     return titled(`${number(part)} of ${number(whole)}`, el("span", tone, whole > 0 ? percent(part / whole) : NONE));
   };
   return { title, detail, rank, cell };

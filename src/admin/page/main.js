@@ -64,7 +64,7 @@ async function load(signal) {
     showEmpty(status, FILTERS.some((name) => filters.has(name)));
   } else {
     showTiles(overview);
-    showTraffic(overview, status.upstreams.length > 1);
+    showTraffic(overview, status.upstreams.length > 1 || overview.traffic.length > 1);
     showCharts(overview);
     showLeaderboard(overview.leaderboard);
     showRouter(routes, filters);

@@ -23,6 +23,10 @@ import { day } from "./format.js";
 const LABEL_SPACE = { x: 72, y: 30 };
 /** A label closer than this to the right end would be cut off. */
 const EDGE = 14;
+/** In seconds. Closer together than uPlot's own, which can leave a narrow chart with a single label. */
+const TIME_STEPS = [1, 60].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit))
+  .concat([1, 2, 3, 6, 12, 24, 48, 96, 168, 336].map((hours) => hours * 3600))
+  .concat([30, 90, 365, 1825].map((days) => days * 86_400));
 
 export class Plot {
   /** @type {uPlot | undefined} */
@@ -122,7 +126,8 @@ function axisOptions({ kind, label }, side) {
         return overhangs ? "" : (label?.(value) ?? timeLabel(value, step));
       }),
   };
-  if (kind !== "log") return options;
+  if (kind === "time") return { ...options, incrs: TIME_STEPS };
+  if (kind === "linear") return options;
   return {
     ...options,
     filter: (_plot, splits) => splits,

@@ -74,13 +74,16 @@ fn an_upstreams_view_holds_the_requests_that_it_failed() {
 }
 
 #[test]
-fn a_stale_connection_is_not_the_upstreams_failure() {
+fn a_stale_connection_or_a_search_is_not_the_upstreams_failure() {
     let stale = Attempt { outcome: Outcome::Unreachable, ttft_ms: None, ..attempt("east", 0.0) };
-    let again = Attempt { reason: Reason::Reconnect, ..attempt("east", 90.0) };
-    let mut view = view(3600);
-    view.add(&Record { attempts: vec![stale, again].into(), ..record(0, "m", "east", 91.0) }, at(1));
-    let pointers = ["/total/retried", "/leaderboard/0/requests", "/leaderboard/0/errors"];
-    assert_eq!(pick(&overview(&view, 1), pointers), json!([1, 1, 0]));
+    let search = Attempt { outcome: Outcome::HttpError, status: Some(404), reason: Reason::Pinned, ..stale.clone() };
+    for (first, reason) in [(stale, Reason::Reconnect), (search, Reason::Pinned)] {
+        let attempts = vec![first, Attempt { reason, ..attempt("east", 90.0) }].into();
+        let mut view = view(3600);
+        view.add(&Record { attempts, ..record(0, "m", "east", 91.0) }, at(1));
+        let pointers = ["/total/retried", "/leaderboard/0/requests", "/leaderboard/0/errors"];
+        assert_eq!(pick(&overview(&view, 1), pointers), json!([1, 1, 0]));
+    }
 }
 
 #[test]
