@@ -26,8 +26,8 @@ fn main() -> ExitCode {
         let rivals = RIVALS.map(|policy| format!("{:.2}", regret(&runs(policy)))).join(" | ");
         println!("| {} | {seeds} | **{:.2}** | {worst:.2} | {rivals} |", scenario.name, regret(&ours));
         notes.extend(remarks(scenario, &ours, &oracle));
-        if regret(&ours) > scenario.bar {
-            notes.push(format!("{}: OVER ITS BAR of {}", scenario.name, scenario.bar));
+        if regret(&ours) > scenario.bar || scenario.p99_bar.is_some_and(|bar| mean(&ours, Tally::p99) > bar) {
+            notes.push(format!("{}: OVER ITS BAR", scenario.name));
             is_within_bars = false;
         }
     }
@@ -39,10 +39,10 @@ fn main() -> ExitCode {
 fn remarks(scenario: &Scenario, ours: &[Tally], oracle: &[Tally]) -> Option<String> {
     let extra = 100.0 * mean(ours, |tally| tally.attempts as f64 / tally.requests() as f64 - 1.0);
     let failed = 100.0 * mean(ours, |tally| tally.failed as f64 / tally.requests() as f64);
-    let [p99, unhedged] = [ours, oracle].map(|tallies| 1000.0 * mean(tallies, Tally::p99));
-    let tail = scenario.hedge_budget.map(|_| format!(", p99 {p99:.0} ms against {unhedged:.0} unhedged"));
+    let [p99, best] = [ours, oracle].map(|tallies| 1000.0 * mean(tallies, Tally::p99));
+    let tail = scenario.p99_bar.map(|_| format!(", p99 {p99:.0} ms against the oracle's {best:.0}"));
     let remark = format!("{}: {extra:.1}% more attempts, {failed:.2}% failed", scenario.name);
-    (extra > 0.0).then(|| remark + &tail.unwrap_or_default())
+    (extra > 0.0 || tail.is_some()).then(|| remark + &tail.unwrap_or_default())
 }
 
 fn mean(tallies: &[Tally], figure: impl Fn(&Tally) -> f64) -> f64 {

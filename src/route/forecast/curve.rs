@@ -188,7 +188,10 @@ fn weighted(values: &[f32; KNOTS], terms: &[(usize, f32)]) -> f32 {
 }
 
 fn add_scaled(sum: &mut [f32; KNOTS], values: &[f32; KNOTS], factor: f32) {
-    for (sum, value) in sum.iter_mut().zip(values) {
-        *sum += value * factor;
+    // An iterator compiles to the same vector code, but makes the simulation several times slower in tests.
+    let mut knot = 0;
+    while knot < KNOTS {
+        sum[knot] += values[knot] * factor;
+        knot += 1;
     }
 }

@@ -14,6 +14,8 @@ pub struct Scenario {
     pub name: &'static str,
     /// The most that the mean wait may be over the oracle's, across seeds.
     pub bar: f64,
+    /// The most that any seed's p99 may be, in seconds, where the tail is the point.
+    pub p99_bar: Option<f64>,
     pub(super) providers: Vec<Provider>,
     /// Requests a second, over all replicas.
     pub(super) rate: f64,
@@ -22,7 +24,7 @@ pub struct Scenario {
     pub(super) warm_up: f64,
     pub(super) replicas: usize,
     pub(super) objective: Objective,
-    pub hedge_budget: Option<f64>,
+    pub(super) hedge_budget: Option<f64>,
     pub(super) stream: bool,
     /// Sizes in tokens, drawn evenly.
     pub(super) prompts: &'static [u64],
@@ -43,6 +45,7 @@ impl Scenario {
         Self {
             name,
             bar,
+            p99_bar: None,
             providers: providers.into(),
             rate: 40.0,
             seconds: 24.0,
@@ -138,6 +141,8 @@ fn loaded() -> Vec<Scenario> {
         full("waits grow with load", 1.15, crowded.to_vec()),
         Scenario {
             replicas: 20,
+            // A stampede would show as queues of seconds.
+            p99_bar: Some(1.0),
             ..full("twenty replicas share 60 slots", 1.6, vec![small(60, 0.465), waiting(0.3)]).at(200.0, 100.0)
         },
         full("three with one slot each", 1.25, vec![small(1, 0.2), small(1, 0.2), small(1, 0.465)]).at(3.0, 200.0),
@@ -198,6 +203,7 @@ fn unreliable() -> Vec<Scenario> {
     let stalling = |wait, rate| Provider { stalls: (rate, 3.0), ..waiting(wait) };
     let failing = |failures| [Provider { failures, ..waiting(0.15) }, waiting(0.3)];
     let hedged = |scenario| Scenario { hedge_budget: Some(0.1), ..scenario };
+    let cut_tail = |scenario| Scenario { p99_bar: Some(0.75), ..hedged(scenario) };
     let browning = Provider { slowdown: |now| during(now, 6.0, 12.0, 13.0), ..waiting(0.15) };
     let quiet = Provider { spread: 0.2, ..stalling(0.15, 0.03) };
     vec![
@@ -207,8 +213,8 @@ fn unreliable() -> Vec<Scenario> {
         Scenario::new("the fastest fails 1%", 1.08, failing(|_| 0.01)),
         Scenario::new("the fastest fails 50%, fast", 1.05, failing(|_| 0.5)),
         Scenario::new("an outage of 6 s", 1.25, failing(|now| if (6.0..12.0).contains(&now) { 1.0 } else { 0.0 })),
-        hedged(Scenario::new("hedged: both stall on 3%", 0.85, [stalling(0.15, 0.03); 2])),
-        hedged(Scenario::new("hedged: stalls, little noise", 0.8, [quiet; 2])),
+        cut_tail(Scenario::new("hedged: both stall on 3%", 0.85, [stalling(0.15, 0.03); 2])),
+        cut_tail(Scenario::new("hedged: stalls, little noise", 0.8, [quiet; 2])),
         hedged(Scenario::new("hedged: four regions", 1.08, [0.2, 0.24, 0.3, 0.4].map(waiting))),
         hedged(Scenario::new("hedged: brownout", 1.35, [browning, waiting(0.3)])),
     ]
