@@ -19,6 +19,10 @@ use crate::measure::Reason;
 /// `order` and `cost` do not price failures. They pass over an upstream that fails more often than retries are earned,
 /// once half of those are spent; `cost` also over one whose answers often break.
 const FLAKY: f64 = 0.15;
+/// For this many seconds after its pause, a client's own key is taken to be near its limit.
+const LATELY: f64 = 1800.0;
+/// Retries that trials leave for failures which nobody saw coming.
+const RESERVED_RETRIES: u32 = 3;
 /// The part of the hedge budget that goes on ordinary slow answers while the bucket is full. The rest is for stalls.
 const HEDGES_FOR_THE_BODY: f64 = 0.4;
 /// When to hedge while nothing is known, for a streamed answer and for a whole one.
@@ -76,7 +80,7 @@ impl Router {
             prospects.extend(setting.assess(index, upstream, kind, why.is_none()).filter(|it| it.suits(plan, why)));
         }
 
-        let can_retry = ledger.as_ref().is_some_and(|ledger| ledger.retries.left() > 0);
+        let can_retry = ledger.as_ref().is_some_and(|ledger| ledger.retries.left() > RESERVED_RETRIES);
         let mut picker = Picker { random: &mut self.random, may_explore: why.is_none(), follow_ups: kind.follow_ups };
         let (index, reason) = pick(plan, &prospects, &mut picker, can_retry)?;
         let chosen = prospects.iter().find(|prospect| prospect.candidate.member == index)?;
@@ -163,9 +167,12 @@ impl Setting<'_> {
 
     fn rank(&self, member: &Member, upstream: &Upstream, gates: [Gate; 2], is_flaky: bool) -> (Rank, bool) {
         let credential = (member.key == Key::Clients).then_some(self.plan.credential);
-        if let Some(until) = self.memory.cooldown(upstream.hash, self.plan.label.model_hash, credential, self.now) {
+        let pause = self.memory.cooldown(upstream.hash, self.plan.label.model_hash, credential, self.now - LATELY);
+        if let Some(until) = pause.filter(|&until| until > self.now) {
             return (Rank::CoolingDown { until }, false);
         }
+        // A key's own refusals are not in the upstream's failure rate, but they spend the same retries.
+        let is_flaky = is_flaky || (pause.is_some() && credential.is_some() && self.retries_fullness < 0.5);
         match gates {
             [Gate::Open, Gate::Open] => (Rank::Ready { is_fallback: member.is_fallback, is_flaky }, false),
             [Gate::Shut { until }, _] | [_, Gate::Shut { until }] => (Rank::Ejected { until }, false),

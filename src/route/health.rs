@@ -132,6 +132,8 @@ impl Risk {
     const MEMORY_IN_REQUESTS: f64 = 300.0;
     /// It starts as if this many attempts had succeeded.
     const PRIOR: f64 = 4.0;
+    /// This much of a failure is put down to chance, so that one early failure does not turn traffic away.
+    const BAD_LUCK: f64 = 0.75;
 
     pub fn succeeded(&mut self, now: Moment) {
         let kept = self.kept(now) * (1.0 - 1.0 / Self::MEMORY_IN_ATTEMPTS);
@@ -159,11 +161,11 @@ impl Risk {
 
     /// The chances of a failure before the first token, and of one after it.
     pub fn rates(&self, now: Moment) -> (f64, f64) {
-        if self.failures + self.breaks < 1e-3 {
+        if self.failures.max(self.breaks) <= Self::BAD_LUCK {
             return (0.0, 0.0);
         }
         let kept = self.kept(now);
-        let rate = |count: f64| (count * kept / (self.attempts * kept + Self::PRIOR)).min(0.95);
+        let rate = |count: f64| ((count * kept - Self::BAD_LUCK).max(0.0) / (self.attempts * kept + Self::PRIOR)).min(0.95);
         (rate(self.failures), rate(self.breaks))
     }
 

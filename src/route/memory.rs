@@ -56,13 +56,14 @@ impl Memory {
         self.conversations.get(conversation).copied().filter(|home| now - home.at < CACHE_LIFE.as_secs_f64())
     }
 
-    /// When the pause ends that an upstream asked for: of everyone, or of the holder of this key.
-    pub fn cooldown(&self, upstream: u64, model: u64, credential: Option<u64>, now: f64) -> Option<f64> {
+    /// When the pause ends that an upstream asked for: of everyone, or of the holder of this key. `None` unless that is
+    /// after `after`.
+    pub fn cooldown(&self, upstream: u64, model: u64, credential: Option<u64>, after: f64) -> Option<f64> {
         let find = |table: &Recent<f64>, credential| {
             (!table.is_empty()).then(|| table.get(cooldown_key(upstream, model, credential)).copied()).flatten()
         };
         let personal = credential.and_then(|credential| find(&self.personal_cooldowns, Some(credential)));
-        find(&self.cooldowns, None).into_iter().chain(personal).filter(|&until| until > now).reduce(f64::max)
+        find(&self.cooldowns, None).into_iter().chain(personal).filter(|&until| until > after).reduce(f64::max)
     }
 
     pub fn cool_down(&mut self, key: u64, is_personal: bool, pause: Duration, now: f64) {

@@ -159,6 +159,28 @@ fn order_leaves_a_flaky_upstream_before_the_budget_runs_out() {
     }
 }
 
+#[test]
+fn at_one_request_a_minute_an_upstream_that_always_refuses_never_uses_up_the_retries() {
+    for (passes_key, report) in
+        [(true, refused(429, None)), (false, refused(429, Some(5))), (false, refused(500, None))]
+    {
+        let mut config = pool("ab", Objective::Order);
+        if passes_key {
+            (config.upstreams[0].key, config.upstreams[0].pass_client_key) = (None, true);
+        }
+        let mut rig = Rig::new(&config);
+        for _ in 0..200 {
+            let (mut plan, mut choice) = rig.begin(&ask());
+            if choice.upstream == "a" {
+                rig.end(choice, &report);
+                choice = rig.next(&mut plan, Next::Failover).expect("a retry");
+            }
+            rig.answer(choice, 60_000);
+        }
+        assert!(rig.router.explain(rig.now).routes[0].retries_left >= 3);
+    }
+}
+
 fn hedging(budget: f64) -> Rig {
     let mut config = pool("ab", Objective::Order);
     config.routes[0].hedge_budget = Some(budget);
