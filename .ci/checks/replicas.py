@@ -18,6 +18,7 @@ from typing import Any
 
 BINARY, SCRATCH = sys.argv[1], Path(sys.argv[2])
 PASSWORD, CLIENT_KEY, PROMPT = "redis-password", "sk-private-key", "a private prompt "
+DOCUMENTED_RIGHTS = "+get +psetex +xadd +xread +expire +time +select ~firstlight:*"
 numbers = itertools.count()
 # The upstream and the model of each request, in order.
 seen: list[tuple[str, str]] = []
@@ -85,11 +86,12 @@ class Redis:
         self.port = free_port()
 
     def start(self) -> None:
-        options = ["--bind", "127.0.0.1", "--port", self.port, "--save", "", "--dir", SCRATCH, "--requirepass", PASSWORD]
+        options = ["--bind", "127.0.0.1", "--port", self.port, "--save", "", "--dir", SCRATCH]
+        options += ["--user", "replica", "on", f">{PASSWORD}", *DOCUMENTED_RIGHTS.split()]
         self.process = spawn(SCRATCH / "redis.log", "redis-server", *options)
 
     def ask(self, *words: str) -> list[str]:
-        command = ["redis-cli", "-p", str(self.port), "--no-auth-warning", "-a", PASSWORD, *words]
+        command = ["redis-cli", "-p", str(self.port), *words]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
 
 
@@ -122,9 +124,14 @@ class Replica:
 
 
 def configure(redis: Redis) -> None:
-    lines = ["[history]", "enabled = false", "[cluster]", f'redis_url = "redis://:{PASSWORD}@127.0.0.1:{redis.port}"']
+    url = f"redis://replica:{PASSWORD}@127.0.0.1:{redis.port}"
+    lines = ["[history]", "enabled = false", "[cluster]", f'redis_url = "{url}"']
     for name in "ab":
-        lines += [f"[upstreams.{name}]", f'url = "http://127.0.0.1:{start_upstream(name)}/v1"', "pass_client_key = true"]
+        lines += [
+            f"[upstreams.{name}]",
+            f'url = "http://127.0.0.1:{start_upstream(name)}/v1"',
+            "pass_client_key = true",
+        ]
     for route, objective in [("ab", "order"), ("ba", "order"), ("both", "ttft")]:
         order = json.dumps(list("ba" if route == "ba" else "ab"))
         lines += ["[[routes]]", f'name = "{route}"', f'prefix = "/{route}"', f"upstreams = {order}"]
