@@ -7,10 +7,11 @@ use std::error::Error;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use firstlight::unstable::report::{Traffic, Trial, append};
 use jiff::SignedDuration;
+use rustix::time::{ClockId, clock_gettime};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -27,11 +28,13 @@ fn main() -> Outcome<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Each case runs in a process of its own, which reports its peak memory as it ends.
+/// Each case runs in a process of its own, which reports its CPU time and peak memory as it ends.
 fn be_the_command() -> Outcome<ExitCode> {
     let exit = firstlight::run();
     let status = std::fs::read_to_string("/proc/self/status")?;
-    eprint!("{}", status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap_or_default());
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap_or_default();
+    let cpu = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime))?.as_secs_f64();
+    eprint!("{cpu:>7.2} s of CPU{:>6} MiB", peak.trim().parse::<u64>()? / 1024);
     Ok(exit)
 }
 
@@ -77,8 +80,7 @@ fn time(dir: &Path, flags: &str) -> Outcome {
     if !output.status.success() {
         return Err(said.into());
     }
-    let kibibytes: u64 = said.lines().last().unwrap_or_default().trim().parse()?;
-    println!("{flags:<64}{seconds:>7.2} s{:>6} MiB", kibibytes / 1024);
+    println!("{flags:<64}{seconds:>7.2} s{}", said.lines().last().unwrap_or_default());
     Ok(())
 }
 
