@@ -165,7 +165,8 @@ impl Risk {
             return (0.0, 0.0);
         }
         let kept = self.kept(now);
-        let rate = |count: f64| ((count * kept - Self::BAD_LUCK).max(0.0) / (self.attempts * kept + Self::PRIOR)).min(0.95);
+        let rate =
+            |count: f64| ((count * kept - Self::BAD_LUCK).max(0.0) / (self.attempts * kept + Self::PRIOR)).min(0.95);
         (rate(self.failures), rate(self.breaks))
     }
 
