@@ -26,7 +26,7 @@ pub use headers::{ProviderHeaders, retry_after};
 pub use json::Str;
 pub use models::add_models;
 pub use request::Facts;
-pub use splice::{Edits, splice};
+pub use splice::{Edits, Spliced, splice};
 pub use usage_filter::UsageFilter;
 
 /// The most bytes that one call reads on an event loop. Anything longer would falsify other streams' clocks.

@@ -126,6 +126,11 @@ impl Meter {
         self.answer.is_blind()
     }
 
+    /// Whether it is a 2xx answer in the API that was asked for, as far as can be told.
+    pub fn is_understood(&self) -> bool {
+        self.api != Api::Other && (self.answer.is_understood() || self.skipped().is_some())
+    }
+
     /// Why measuring was skipped: `too_large`, `unknown_encoding` or `corrupt_encoding`.
     pub fn skipped(&self) -> Option<&'static str> {
         self.answer.skipped()

@@ -13,13 +13,15 @@ use crate::measure::{self, Ending, Meter, Outcome, PromptBand, Reason, Record, S
 use crate::queue::lock;
 use crate::route::{Choice, Report, Ticket};
 use crate::upstream::DialTimes;
-use crate::wire::{self, Facts};
+use crate::wire::{self, Api, Facts};
 
 pub struct Attempt {
     pub exchange: Arc<Exchange>,
     pub upstream: Arc<Upstream>,
     pub started: Instant,
     pub dial: DialTimes,
+    /// What its response, if it gets one, counts for against other attempts.
+    pub standing: Standing,
     /// `None` once the attempt has ended.
     ticket: Option<Ticket>,
     /// `None` until the response's head.
@@ -43,6 +45,7 @@ impl Attempt {
             upstream,
             started: Instant::now(),
             dial: DialTimes::default(),
+            standing: Standing::Answer,
             ticket: Some(choice.ticket),
             meter: None,
             reason: choice.reason,
@@ -172,7 +175,7 @@ impl Attempt {
 
     /// Ends an attempt whose response, as far as it came, can be passed to the client.
     pub fn end(&mut self, ending: Ending, now: Instant) -> Outcome {
-        self.close(ending, Standing::Answer, now)
+        self.close(ending, self.standing, now)
     }
 
     /// Ends an attempt that leaves the client nothing but an error of the proxy's own.
@@ -196,6 +199,7 @@ impl Attempt {
             e2e_ms: Some(millis(now - ledger.started)),
             ..Record::default()
         };
+        let is_foreign = ledger.record.api != Api::Other && self.meter().is_some_and(|meter| !meter.is_understood());
         if let Some(meter) = self.meter.take() {
             if let Some(reason) = meter.skipped() {
                 shared.metrics.skipped(reason);
@@ -203,8 +207,10 @@ impl Attempt {
             let prices = ledger.record.model.as_ref().and_then(|model| settings.prices(model));
             entry.outcome = meter.finish(ending, ledger.started, now, prices, &mut answer);
         }
+        let outcome = entry.outcome;
         let report = Report {
-            outcome: entry.outcome,
+            // A redirect or a login page ends well and at once, but must not teach the router that it is fast.
+            outcome: if outcome == Outcome::Ok && is_foreign { Outcome::Truncated } else { outcome },
             status: entry.status,
             retry_after: self.retry_after,
             output_tokens: answer.output_tokens,
@@ -218,7 +224,7 @@ impl Attempt {
         if ending != Ending::Cancelled {
             ledger.tell(answer, standing);
         }
-        report.outcome
+        outcome
     }
 
     fn entry(&self, outcome: Outcome, request_started: Instant, now: Instant) -> measure::Attempt {

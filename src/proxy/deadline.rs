@@ -63,6 +63,15 @@ impl Deadline {
         self.since = self.since.max(at.into());
     }
 
+    /// Adds time that was not the upstream's.
+    pub fn extend(&mut self, by: Duration) {
+        self.since += by;
+    }
+
+    pub fn has_fired(&self) -> bool {
+        self.timer.is_elapsed()
+    }
+
     pub fn is_between_pieces(&self) -> bool {
         self.between_pieces
     }

@@ -62,17 +62,19 @@ pub async fn dispatch(call: &Call<'_>, route: &str, placement: Placement<'_>) ->
 }
 
 /// Asks further routes for stored state, for as long as the answer is that it is unknown.
-pub async fn search_on(call: &Call<'_>, routes: &[&Route], placement: Placement<'_>, mut answer: Answer) -> Answer {
+pub async fn search_on(
+    call: &Call<'_>,
+    routes: &[&Route],
+    placement: Placement<'_>,
+    mut answer: Answer,
+) -> Result<Answer, Refusal> {
     for route in routes {
         if !matches!(answer.status().as_u16(), 400 | 404) || !call.can_be_sent_again() {
             break;
         }
         answer.body_mut().tap.as_deref_mut().map(Tap::close_books);
-        call.exchange.ledger().committed = false;
-        if let Ok(next) = dispatch(call, &route.name, placement).await {
-            call.exchange.ledger().record.route = Some(route.name.clone());
-            answer = next;
-        }
+        call.exchange.ledger().start_afresh(route);
+        answer = dispatch(call, &route.name, placement).await?;
     }
-    answer
+    Ok(answer)
 }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use tokio::sync::oneshot;
 
 use super::{Proxy, Settings, headers};
+use crate::config::Route;
 use crate::export::TraceContext;
 use crate::measure::{Ending, Outcome, Record, Text, millis};
 use crate::queue::lock;
@@ -34,6 +35,8 @@ pub struct Ledger {
 /// An ended attempt's claim to be what the record tells of. Among equals, the later one wins.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Standing {
+    /// It does not know the stored state, which proves nothing if another upstream failed to say.
+    NotFound,
     /// It has nothing that could be passed to the client.
     NoAnswer,
     Answer,
@@ -56,7 +59,11 @@ impl Exchange {
     /// Takes up a reload that came while the body was arriving, so that the request and the router agree.
     pub fn refresh_settings(this: &mut Arc<Self>) {
         if let Some(exchange) = Arc::get_mut(this) {
-            exchange.settings = exchange.proxy.shared.settings.load_full();
+            let latest = exchange.proxy.shared.settings.load_full();
+            // A request that was let in without a key must not reach settings that count on one.
+            if latest.clients.is_empty() == exchange.settings.clients.is_empty() {
+                exchange.settings = latest;
+            }
         }
     }
 
@@ -98,6 +105,11 @@ impl Ledger {
     pub fn restart_clock(&mut self, at: Instant) {
         let shift = millis(at - std::mem::replace(&mut self.started, at));
         self.record.attempts.iter_mut().for_each(|attempt| attempt.start_ms -= shift);
+    }
+
+    /// Sets the answer so far aside, to ask another route.
+    pub fn start_afresh(&mut self, route: &Route) {
+        (self.committed, self.told, self.record.route) = (false, None, Some(route.name.clone()));
     }
 
     /// Ends a request that no attempt speaks for.

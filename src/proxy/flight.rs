@@ -15,6 +15,7 @@ use http_body::Frame;
 use super::attempt::Attempt;
 use super::call::{Call, IDENTITY, Outgoing};
 use super::deadline::Deadline;
+use super::exchange::Standing;
 use super::headers;
 use super::hold::{Held, hold};
 use super::race::Verdict;
@@ -73,6 +74,9 @@ pub async fn fly(call: &Call<'_>, mut attempt: Box<Attempt>, options: Options) -
         held = hold(&mut tap, ERROR_BODY_WAIT, |_| false).await;
         if let Some(attempt) = tap.attempt() {
             attempt.read_retry_after(&head, &held.bytes());
+            if next == Some(Next::Search) {
+                attempt.standing = Standing::NotFound;
+            }
         }
     } else if options.has_alternatives && is_inference && head.status.is_success() {
         held = hold(&mut tap, call.timeouts.max_hold, is_decided).await;
@@ -134,7 +138,8 @@ async fn send(call: &Call<'_>, attempt: &mut Attempt) -> Result<(Response<Respon
             }
         };
         attempt.dial.round_trip = link.round_trip();
-        let Outgoing { request, added_usage } = call.outgoing(&upstream).map_err(Failure::Request)?;
+        let Outgoing { request, added_usage, share: _held } =
+            call.outgoing(&upstream).await.map_err(Failure::Request)?;
         let error = match link.send(&upstream.target, request).await {
             Ok(response) if response.status() == StatusCode::SWITCHING_PROTOCOLS && !call.websocket => {
                 return Err(Failure::Send("it switched protocols without being asked to".into()));
@@ -156,7 +161,9 @@ async fn send(call: &Call<'_>, attempt: &mut Attempt) -> Result<(Response<Respon
 fn failed(call: &Call<'_>, attempt: &mut Attempt, failure: Failure) -> Verdict<Answer> {
     let (cause, next) = match failure {
         Failure::Request(refusal) => {
-            attempt.fail(Ending::ClientLeft);
+            let is_clients_fault = matches!(refusal, Refusal::BrokenBody | Refusal::StalledBody(_));
+            attempt.fail(if is_clients_fault { Ending::ClientLeft } else { Ending::Cancelled });
+            call.exchange.ledger().end_untried(Outcome::Rejected);
             return Verdict { answer: Err(refusal), next: None };
         }
         Failure::Dial(cause) => (cause, Next::FailedDial),
@@ -191,7 +198,7 @@ fn next_after(status: StatusCode, upstream: &Upstream, options: Options) -> Opti
 
 /// Whether holding the answer any longer could tell nothing more.
 fn is_decided(meter: &Meter) -> bool {
-    meter.first_output().is_some() || meter.has_failed() || meter.saw_terminal_event() || meter.is_blind()
+    meter.first_output().is_some() || meter.has_failed() || meter.is_finished() || meter.is_blind()
 }
 
 fn answer(

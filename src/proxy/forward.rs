@@ -25,8 +25,12 @@ use crate::measure::Outcome;
 use crate::route::Placement;
 use crate::wire::{Api, Endpoint, Facts};
 
-pub async fn forward(proxy: Arc<Proxy>, request: Request<Incoming>) -> Response<Reply> {
-    let mut exchange = Exchange::begin(proxy, request.headers());
+/// The record exists before the future is polled: hyper drops it unpolled if the client has already left.
+pub fn forward(proxy: Arc<Proxy>, request: Request<Incoming>) -> impl Future<Output = Response<Reply>> {
+    respond(Exchange::begin(proxy, request.headers()), request)
+}
+
+async fn respond(mut exchange: Arc<Exchange>, request: Request<Incoming>) -> Response<Reply> {
     let mut response = serve(&mut exchange, request).await.unwrap_or_else(|refusal| {
         let outcome = if refusal == Refusal::BrokenBody { Outcome::ClientAbort } else { Outcome::Rejected };
         exchange.ledger().end_untried(outcome);
@@ -102,7 +106,7 @@ async fn serve(exchange: &mut Arc<Exchange>, request: Request<Incoming>) -> Resu
     };
     let mut answer = dispatch(&call, &route.name, placement).await?;
     if candidates.len() > 1 {
-        answer = Box::pin(search_on(&call, &candidates[1..], placement, answer)).await;
+        answer = Box::pin(search_on(&call, &candidates[1..], placement, answer)).await?;
     }
 
     if let Some(upload) = call.upload() {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use super::exchange::Standing;
 use super::refusal::Refusal;
 use crate::route::Next;
 
@@ -29,7 +30,7 @@ where
 {
     let mut running: SmallVec<[F; 2]> = SmallVec::from_iter([first.attempt]);
     let mut hedge_after = first.hedge_after;
-    let mut last_real = None;
+    let (mut best_standing, mut best) = (Standing::NotFound, Err(Refusal::NoUpstream));
     loop {
         let late = async {
             match hedge_after {
@@ -46,20 +47,19 @@ where
                 continue;
             }
         };
-        let refusal = match verdict.answer {
-            Ok(answer) if verdict.next.is_none() => return Ok(answer),
-            Ok(answer) => {
-                last_real = Some(answer);
-                None
-            }
-            Err(refusal) => Some(refusal),
+        let standing = match (&verdict.answer, verdict.next) {
+            (Ok(_), None) => return verdict.answer,
+            (Ok(_), Some(Next::Search)) => Standing::NotFound,
+            (Ok(_), Some(_)) => Standing::Answer,
+            (Err(_), _) => Standing::NoAnswer,
         };
+        if best_standing <= standing {
+            (best_standing, best) = (standing, verdict.answer);
+        }
         if !running.is_empty() {
             continue;
         }
-        let Some(runner) = verdict.next.and_then(&mut next) else {
-            return last_real.ok_or_else(|| refusal.unwrap_or(Refusal::NoUpstream));
-        };
+        let Some(runner) = verdict.next.and_then(&mut next) else { return best };
         running.push(runner.attempt);
         hedge_after = runner.hedge_after;
     }

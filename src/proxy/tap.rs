@@ -98,7 +98,11 @@ impl Tap {
         ready!(self.poll_books(cx));
         let Some(body) = &mut self.body else { return Poll::Ready(None) };
         let Poll::Ready(frame) = Pin::new(&mut *body).poll_frame(cx) else {
-            self.waited_for_upstream = true;
+            // The client had the stream since the last piece. While pieces flow, that matters only once time is up.
+            let was_with_client = !std::mem::replace(&mut self.waited_for_upstream, true);
+            if was_with_client && (!self.deadline.is_between_pieces() || self.deadline.has_fired()) {
+                self.deadline.extend(self.last_piece.elapsed());
+            }
             ready!(self.deadline.poll_passed(cx));
             self.end(Ending::Timeout);
             return Poll::Ready(None);
@@ -140,6 +144,7 @@ impl Tap {
         // A piece that is there as soon as it is asked for, long after the last, was waiting for the client.
         if !std::mem::take(&mut self.waited_for_upstream) && pause > OWN_WORK {
             self.held_back += pause;
+            self.deadline.extend(pause);
         }
         if let Books::Open(attempt) = &mut self.books {
             if self.held_back > TOLERATED_HOLD_BACK {

@@ -36,7 +36,7 @@ struct State {
 
 #[derive(Clone, Copy)]
 pub enum Progress {
-    /// When a piece last passed.
+    /// Since when the upstream has been asked to take a piece. While the client is the one waited for, that is now.
     Sending(Instant),
     Complete(Instant),
     Broken,
@@ -52,7 +52,11 @@ impl Upload {
     }
 
     pub fn progress(&self) -> Progress {
-        lock(&self.0).progress
+        let state = lock(&self.0);
+        match state.progress {
+            Progress::Sending(_) if state.stall.is_some() => Progress::Sending(Instant::now()),
+            progress => progress,
+        }
     }
 
     /// Why the client is to blame for a failed send, if it is.

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http_body::{Body, Frame, SizeHint};
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
@@ -24,13 +25,12 @@ const MAX_BUFFER: usize = 64 << 10;
 pub async fn serve(socket: ClientSocket, worker: &Worker, limits: &Limits) {
     let orders = socket.orders();
     let service = service_fn(|request| {
-        let (proxy, orders) = (worker.proxy.clone(), orders.clone());
+        let orders = orders.clone();
         // Boxed, or hyper would keep room for this future for as long as the connection lives.
-        Box::pin(async move {
-            let response = forward(proxy, request).await;
+        Box::pin(forward(worker.proxy.clone(), request).map(move |response| {
             orders.linger.store(response.extensions().get::<UnreadBody>().is_some(), Ordering::Relaxed);
             Ok::<_, Infallible>(response.map(|reply| Delivery { reply, orders }))
-        })
+        }))
     });
     let mut connection = pin!(
         Builder::new()

@@ -9,6 +9,8 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
+use futures_util::FutureExt;
+use http::Response;
 use http_body::{Body, Frame, SizeHint};
 use hyper::rt::Executor;
 use hyper::server::conn::http2::Builder;
@@ -42,10 +44,9 @@ pub async fn serve(socket: ClientSocket, worker: &Worker, limits: &Limits) {
     let service = service_fn({
         let open = open.clone();
         move |request| {
-            let (proxy, stream) = (proxy.clone(), OpenStream::new(&open));
-            Box::pin(async move {
-                Ok::<_, Infallible>(forward(proxy, request).await.map(|reply| Delivery::new(reply, stream)))
-            })
+            let stream = OpenStream::new(&open);
+            let deliver = |response: Response<Reply>| response.map(|reply| Delivery::new(reply, stream));
+            Box::pin(forward(proxy.clone(), request).map(deliver).never_error())
         }
     });
     let mut connection = pin!(

@@ -16,9 +16,12 @@ use super::{DialError, Socket, Target};
 
 /// How long one address has before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
-/// Finds a peer that vanished within about 30 s, and keeps NAT entries alive through a long wait for a token.
+/// Finds a peer that vanished, and keeps NAT entries alive through a long wait for a token.
 const KEEPALIVE: TcpKeepalive =
     TcpKeepalive::new().with_time(Duration::from_secs(15)).with_interval(Duration::from_secs(5)).with_retries(3);
+/// Keep-alive sleeps while sent bytes are unacknowledged, and retransmission alone goes on for a quarter of an hour.
+#[cfg(target_os = "linux")]
+const UNACKNOWLEDGED_LIMIT: Duration = Duration::from_secs(60);
 
 /// A part that was not needed, or not reached, is `None`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -106,6 +109,8 @@ async fn connect(address: SocketAddr) -> io::Result<(TcpStream, Duration)> {
     let round_trip = started.elapsed();
     stream.set_nodelay(true)?;
     SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE)?;
+    #[cfg(target_os = "linux")]
+    SockRef::from(&stream).set_tcp_user_timeout(Some(UNACKNOWLEDGED_LIMIT))?;
     Ok((stream, round_trip))
 }
 

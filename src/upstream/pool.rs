@@ -111,7 +111,7 @@ impl Pool {
     pub(super) fn keep(&self, connection: Connection, origin: Origin) {
         let mut state = lock(&self.0);
         let kept = state.kept.entry(origin.target).or_default();
-        if kept.len() < MAX_KEPT {
+        if kept.len() < MAX_KEPT && origin.dialled_at.elapsed() < AGE_LIMIT {
             kept.push(Kept { connection, origin, idle_since: None });
         }
     }

@@ -90,3 +90,19 @@ async fn leaving_during_a_failover_is_not_recorded_as_the_first_failure() {
     assert_eq!(tries(&record), ["a http_error", "b client_abort"]);
     assert!(record["status"].is_null());
 }
+
+#[tokio::test]
+async fn a_request_that_arrives_together_with_its_clients_close_has_a_record() {
+    let (proxy, _upstream) = single(HTTP1, "").await;
+    let body = chat::body("m", "hi");
+    let request =
+        format!("POST {} HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n{body}", chat::PATH, body.len());
+    // Stopped, the proxy finds both waiting when it next reads.
+    proxy.signal(rustix::process::Signal::STOP);
+    for _ in 0..3 {
+        drop(raw(&proxy, &request).await);
+    }
+    proxy.signal(rustix::process::Signal::CONT);
+    proxy.metric_reaches("firstlight_requests_total", 3.0).await;
+    proxy.ends_with(["client_abort"; 3]).await;
+}

@@ -164,3 +164,42 @@ async fn retry_after_rests_an_upstream_for_the_key_that_hit_its_limit() {
     round_trip(&proxy, &mut a, from("Bearer modest")).await;
     proxy.ends_with(["ok"; 3]).await;
 }
+
+#[tokio::test]
+async fn an_upstream_that_answers_at_once_with_a_web_page_loses_its_traffic() {
+    for status in each([200, 302]) {
+        let (proxy, mut a, mut b) = pair("", "").await;
+        let mut pages = 0;
+        for _ in 0..30 {
+            let pending = proxy.send(chat::streamed()).await;
+            tokio::select! {
+                mut call = a.next() => {
+                    pages += 1;
+                    call.read_body().await;
+                    call.head(status, &[("content-type", "text/html")]).await;
+                    call.send("<html>Please sign in</html>").await;
+                    call.end().await;
+                }
+                mut call = b.next() => {
+                    call.read_body().await;
+                    tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+                    call.stream("hello").await;
+                }
+            }
+            pending.whole().await;
+        }
+        assert!(pages < 15, "{pages} of 30 requests got the page");
+    }
+}
+
+#[tokio::test]
+async fn a_finish_with_no_output_is_an_answer() {
+    let (proxy, mut a, mut b) = pair("", &format!("{A_THEN_B}max_hold = '10m'")).await;
+    let filtered = "data: {\"choices\":[{\"index\":0,\"delta\":{},\"finish_reason\":\"content_filter\"}]}\n\n";
+    let pending = proxy.send(chat::streamed()).await;
+    let mut call = a.next_whole().await;
+    call.begin_stream(filtered).await;
+    pending.head().await.expect(filtered).await;
+    proxy.ends_with(["ok"]).await;
+    b.assert_no_call();
+}

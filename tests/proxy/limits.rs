@@ -168,3 +168,23 @@ async fn what_is_not_http_is_refused_and_counted() {
     proxy.ends_with([]).await;
     upstream.assert_no_call();
 }
+
+#[tokio::test]
+async fn a_compressed_body_that_is_edited_counts_at_its_full_size() {
+    let (proxy, mut upstream) =
+        single(HTTP1, "request_usage = true\n[limits]\nrequest_body = '1 MiB'\nbuffered_bodies = '1 MiB'").await;
+    let compressed = || {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        std::io::Write::write_all(&mut encoder, chat::body("m", &"a".repeat(600_000)).as_bytes()).unwrap();
+        let mut request = post(chat::PATH, encoder.finish().unwrap());
+        request.headers_mut().insert("content-encoding", "gzip".parse().unwrap());
+        request
+    };
+    let first = proxy.send(compressed()).await;
+    let call = upstream.next_whole().await;
+    assert_has(call.text(), "include_usage");
+    assert_has(&proxy.send(compressed()).await.refused(503).await, "buffered_bodies");
+    call.stream("hello").await;
+    first.whole().await;
+    proxy.ends_with(["rejected", "ok"]).await;
+}

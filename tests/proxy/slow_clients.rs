@@ -124,3 +124,32 @@ async fn an_upload_that_its_upstream_does_not_read_holds_up_no_other() {
     unread.cancelled().await;
     proxy.ends_with(["ok", "client_abort"]).await;
 }
+
+#[tokio::test]
+async fn a_clients_pauses_do_not_count_against_the_upstreams_timeout() {
+    let (proxy, mut upstream) = single(HTTP1, &format!("{ROUTE_TO_A}response_timeout = '2s'")).await;
+    let pause = || tokio::time::sleep(std::time::Duration::from_millis(2500));
+    let (feed, request) = upload("/v1/files");
+    feed.send("first");
+    let uploading = proxy.send(request).await;
+    let mut upload = upstream.next().await;
+
+    let downloading = proxy.client(HTTP2).await.send(chat::unstreamed()).await;
+    let mut download = upstream.next_whole().await;
+    download.head(200, &[]).await;
+    let sending = async {
+        download.send(noise(24 << 20)).await;
+        download.end().await;
+    };
+    let reading = async {
+        let answer = downloading.head().await;
+        pause().await;
+        drop(feed);
+        assert!(upload.read_body().await);
+        upload.json(200, "{}").await;
+        assert_eq!(uploading.whole().await.status, 200);
+        answer.whole().await;
+    };
+    tokio::join!(sending, reading);
+    proxy.ends_with(["ok"; 2]).await;
+}

@@ -70,3 +70,11 @@ async fn a_failed_hedge_leaves_the_first_attempt_running() {
     let got = run(&[(500, Some("a"), None), (10, Some("503"), FAILOVER), (1, Some("c"), None)], Some(100)).await;
     assert_eq!(got, Run { answer: Some("a"), took_ms: 500, asked_for: vec![Next::Hedge] });
 }
+
+#[tokio::test(start_paused = true)]
+async fn not_found_never_hides_an_upstream_that_failed_to_say() {
+    let not_found = (1, Some("404"), Some(Next::Search));
+    assert_eq!(run(&[(1, Some("429"), FAILOVER), not_found], None).await.answer, Some("429"));
+    assert_eq!(run(&[not_found, (1, None, FAILOVER), not_found], None).await.answer, None);
+    assert_eq!(run(&[not_found, not_found], None).await.answer, Some("404"));
+}
