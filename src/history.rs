@@ -8,10 +8,7 @@ mod store;
 mod tests;
 mod writer;
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-
-use jiff::Timestamp;
 
 pub use reader::{Cursor, Reader};
 pub use writer::Writer;
@@ -19,7 +16,8 @@ pub use writer::Writer;
 use crate::measure::Record;
 
 /// The range that holds every record.
-pub const ALL_TIME: Range<Timestamp> = Timestamp::MIN..Timestamp::MAX;
+#[cfg(any(test, feature = "unstable-internals"))]
+pub const ALL_TIME: std::ops::Range<jiff::Timestamp> = jiff::Timestamp::MIN..jiff::Timestamp::MAX;
 
 /// `$XDG_DATA_HOME/firstlight`, or else `~/.local/share/firstlight`.
 pub fn default_dir() -> Result<PathBuf, Error> {

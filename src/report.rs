@@ -26,7 +26,6 @@ mod tries;
 mod upstreams;
 mod wait;
 
-pub use compare::{Comparison, Side};
 pub use distribution::Distribution;
 pub use document::{Cell, Chart, Column, Document, Table, Unit};
 pub use estimate::{Better, Estimate, Verdict, samples_needed, winner};

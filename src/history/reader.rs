@@ -1,6 +1,5 @@
 //! Reading records back, while any number of writers go on.
 
-use std::cmp::Reverse;
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
@@ -99,30 +98,6 @@ impl Reader {
             Ok(false)
         })?;
         Ok(!has_more)
-    }
-
-    /// The latest `count` records in `range` that `filter` accepts, newest first.
-    pub fn recent(
-        &self,
-        range: Range<Timestamp>,
-        mut filter: impl FnMut(&Record) -> bool,
-        count: usize,
-    ) -> Result<Vec<Record>, Error> {
-        self.read(|connection| {
-            let mut statement = connection.prepare(&format!("{BATCHES} DESC"))?;
-            let mut rows = statement.query(self.selecting(&range))?;
-            let (mut record, mut found) = (Record::default(), Vec::<Record>::new());
-            while let Some(row) = rows.next()? {
-                let newest: i64 = row.get(0)?;
-                if found.len() == count && found.last().is_none_or(|last| last.time.as_microsecond() > newest) {
-                    break;
-                }
-                decode(row, &range, &mut record, |record| found.extend(filter(record).then(|| record.clone())))?;
-                found.sort_by_key(|record| Reverse(record.time));
-                found.truncate(count);
-            }
-            Ok(found)
-        })
     }
 
     /// The times of the first and the last record, to the microsecond. `None` if there is none.

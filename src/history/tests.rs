@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::SignedDuration;
+use jiff::Timestamp;
 use proptest::prelude::*;
 use rusqlite::Connection;
 use tempfile::{TempDir, tempdir};
@@ -165,16 +166,6 @@ mod reading {
         assert_eq!(read, records[10..30]);
         assert_eq!(reader.coverage().unwrap(), Some(records[0].time..=records[49].time));
         assert_eq!(reader.of(Source::Probe).coverage().unwrap(), None);
-    }
-
-    #[test]
-    fn recent_records_are_newest_first_in_whatever_order_they_were_stored() {
-        let mut records = traffic(50);
-        let is_chat = |record: &Record| record.model.as_deref() == Some("chat");
-        let expected: Vec<Record> = records.iter().rev().filter(|record| is_chat(record)).take(5).cloned().collect();
-        records.sort_by(|a, b| a.id.cmp(&b.id));
-        let dir = stored(&records, 3);
-        assert_eq!(Reader::open(dir.path()).unwrap().recent(ALL_TIME, is_chat, 5).unwrap(), expected);
     }
 
     #[test]

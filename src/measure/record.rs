@@ -110,6 +110,7 @@ macro_rules! named {
         }
 
         impl $name {
+            #[allow(dead_code, reason = "not every enum is listed somewhere")]
             pub const ALL: &[Self] = &[$(Self::$variant,)+];
 
             pub fn as_str(self) -> &'static str {

@@ -157,7 +157,8 @@ impl Trial {
 
     /// Whether the comparison marks any change.
     pub fn raises_alarm(&self, seed: u64) -> bool {
-        use super::{Comparison, Dimension, Document, Side};
+        use super::compare::{Comparison, Side};
+        use super::{Dimension, Document};
 
         let mut comparison = Comparison::new(&[Dimension::Model], jiff::tz::TimeZone::UTC);
         let mut traffic = Traffic::new(seed);

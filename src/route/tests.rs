@@ -91,7 +91,7 @@ impl Rig {
     }
 
     /// How many of 100 requests, one after the other, go to `a`.
-    fn to_a(&mut self, demand: &Demand<'_>, wait: impl Fn(&str) -> u64) -> usize {
+    fn count_to_a(&mut self, demand: &Demand<'_>, wait: impl Fn(&str) -> u64) -> usize {
         (0..100).filter(|_| self.serve(demand, &wait).0 == "a").count()
     }
 
@@ -138,4 +138,15 @@ fn half_of_the_scenarios_come_close_to_the_oracle() {
 #[test]
 fn the_other_half_come_close_to_the_oracle() {
     within_bars(simulation::scenarios().into_iter().skip(1).step_by(2));
+}
+
+#[test]
+fn it_beats_the_usual_policies_on_regions_of_unequal_speed() {
+    use simulation::{Policy, run};
+    let regions = simulation::scenarios().swap_remove(0);
+    let wait = |policy| (0..3).map(|seed| run(&regions, policy, seed).mean()).sum::<f64>();
+    let ours = wait(Policy::Router);
+    for rival in [Policy::RoundRobin, Policy::LeastConnections, Policy::MovingAverage] {
+        assert!(ours < wait(rival), "{rival:?} on {}", regions.name);
+    }
 }

@@ -74,7 +74,7 @@ fn one_prompt_sent_again_and_again_pins_nothing() {
         for slow_and_fast in [(600, 200), (200, 600)] {
             let mut rig = Rig::new(&pool("ab", Objective::Ttft));
             let same = Demand { conversation: Some(1), prompt_tokens, ..ask() };
-            let to_a = rig.to_a(&same, waits(slow_and_fast.0, slow_and_fast.1));
+            let to_a = rig.count_to_a(&same, waits(slow_and_fast.0, slow_and_fast.1));
             assert!(if slow_and_fast.0 > slow_and_fast.1 { to_a } else { 100 - to_a } <= most, "{to_a}");
         }
     }

@@ -25,7 +25,7 @@ fn an_ejected_upstream_gets_one_trial_after_each_pause_and_pauses_double() {
         assert_eq!(rig.end(trial, &refused(500, None)), ("a".into(), Reason::Explore));
     }
     rig.pass(30_000);
-    assert_eq!(rig.to_a(&ask(), waits(10, 10)), 100);
+    assert_eq!(rig.count_to_a(&ask(), waits(10, 10)), 100);
     assert!(!rig.router.upstream_states(rig.now)[0].ejected);
 }
 
@@ -201,7 +201,7 @@ fn hedges_are_earned_by_requests_and_capped() {
 fn a_hedge_waits_until_the_first_token_is_late_for_that_upstream() {
     for usual in [200, 20_000] {
         let mut rig = hedging(0.1);
-        rig.to_a(&ask(), waits(usual, usual));
+        rig.count_to_a(&ask(), waits(usual, usual));
         let after = rig.begin(&ask()).1.hedge_after.unwrap().as_millis() as u64;
         assert!((usual * 12 / 10..usual * 15 / 10).contains(&after), "{after}");
 

@@ -21,17 +21,17 @@ fn ttft_p95(millis: u64) -> Slo {
 
 #[test]
 fn order_ignores_speed() {
-    assert_eq!(Rig::new(&pool("ab", Objective::Order)).to_a(&ask(), waits(900, 100)), 100);
+    assert_eq!(Rig::new(&pool("ab", Objective::Order)).count_to_a(&ask(), waits(900, 100)), 100);
 }
 
 #[test]
 fn cost_takes_the_cheapest_that_meets_the_slo_and_follows_changes() {
     let mut rig = priced("ab", ttft_p95(500));
-    rig.to_a(&ask(), waits(350, 100));
-    assert_eq!(rig.to_a(&ask(), waits(350, 100)), 100);
-    assert!(rig.to_a(&ask(), waits(1500, 100)) <= 8);
-    rig.to_a(&ask(), waits(350, 100));
-    assert!(rig.to_a(&ask(), waits(350, 100)) >= 95);
+    rig.count_to_a(&ask(), waits(350, 100));
+    assert_eq!(rig.count_to_a(&ask(), waits(350, 100)), 100);
+    assert!(rig.count_to_a(&ask(), waits(1500, 100)) <= 8);
+    rig.count_to_a(&ask(), waits(350, 100));
+    assert!(rig.count_to_a(&ask(), waits(350, 100)) >= 95);
 }
 
 #[test]
@@ -43,20 +43,20 @@ fn cost_passes_over_the_fastest_for_a_cheaper_one_that_is_fast_enough() {
 
 #[test]
 fn cost_takes_the_fastest_when_none_meets_the_slo() {
-    assert!(priced("ab", ttft_p95(100)).to_a(&ask(), waits(900, 400)) <= 6);
+    assert!(priced("ab", ttft_p95(100)).count_to_a(&ask(), waits(900, 400)) <= 6);
 }
 
 #[test]
 fn cost_without_an_slo_takes_the_cheapest() {
-    assert_eq!(priced("ab", Slo::default()).to_a(&ask(), waits(9000, 100)), 100);
+    assert_eq!(priced("ab", Slo::default()).count_to_a(&ask(), waits(9000, 100)), 100);
 }
 
 #[test]
 fn every_kind_of_slo_is_judged() {
     let (half_a_second, none) = (Some(Duration::from_millis(500)), Slo::default());
-    assert!(priced("ab", Slo { ttfv_p95: half_a_second, ..none }).to_a(&ask(), waits(900, 100)) <= 6);
+    assert!(priced("ab", Slo { ttfv_p95: half_a_second, ..none }).count_to_a(&ask(), waits(900, 100)) <= 6);
     // An answer streams for 200 ms.
-    assert!(priced("ab", Slo { e2e_p95: half_a_second, ..none }).to_a(&ask(), waits(450, 50)) <= 12);
+    assert!(priced("ab", Slo { e2e_p95: half_a_second, ..none }).count_to_a(&ask(), waits(450, 50)) <= 12);
 
     let mut rig = priced("ab", Slo { tps_p5: Some(50.0), ..none });
     let mut serve = || {
@@ -87,21 +87,21 @@ fn tps_is_not_fooled_by_an_answer_that_comes_in_one_burst() {
 #[test]
 fn models_and_efforts_are_learned_apart() {
     let mut rig = Rig::new(&pool("ab", Objective::Ttft));
-    assert!(rig.to_a(&ask(), waits(100, 400)) >= 95);
-    assert!(rig.to_a(&Demand { model: Some("other"), ..ask() }, waits(400, 100)) <= 5);
-    assert!(rig.to_a(&Demand { reasoning_effort: Some("high"), ..ask() }, waits(9000, 3000)) <= 5);
-    assert!(rig.to_a(&ask(), waits(100, 400)) >= 95);
+    assert!(rig.count_to_a(&ask(), waits(100, 400)) >= 95);
+    assert!(rig.count_to_a(&Demand { model: Some("other"), ..ask() }, waits(400, 100)) <= 5);
+    assert!(rig.count_to_a(&Demand { reasoning_effort: Some("high"), ..ask() }, waits(9000, 3000)) <= 5);
+    assert!(rig.count_to_a(&ask(), waits(100, 400)) >= 95);
 }
 
 #[test]
 fn a_recovery_seen_by_one_model_brings_the_others_back() {
     let (mut rig, rare) = (Rig::new(&pool("ab", Objective::Ttft)), Demand { model: Some("rare"), ..ask() });
     for a in [100, 2000] {
-        rig.to_a(&rare, waits(a, 300));
-        rig.to_a(&ask(), waits(a, 300));
+        rig.count_to_a(&rare, waits(a, 300));
+        rig.count_to_a(&ask(), waits(a, 300));
     }
-    while rig.to_a(&ask(), waits(100, 300)) < 90 {}
-    assert!(rig.to_a(&rare, waits(100, 300)) >= 90);
+    while rig.count_to_a(&ask(), waits(100, 300)) < 90 {}
+    assert!(rig.count_to_a(&rare, waits(100, 300)) >= 90);
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn a_dial_is_left_out_of_what_is_learned_and_added_back_while_no_connection_is_o
 #[test]
 fn made_up_model_names_push_out_only_each_other() {
     let mut rig = Rig::new(&pool("ab", Objective::Ttft));
-    rig.to_a(&ask(), waits(100, 400));
+    rig.count_to_a(&ask(), waits(100, 400));
     let (mut plan, evicted) = rig.begin(&Demand { model: Some("evicted while open"), ..ask() });
     for number in 0..2000 {
         let junk = Demand { model: Some(&format!("junk {number}")), ..ask() };
@@ -146,7 +146,7 @@ fn made_up_model_names_push_out_only_each_other() {
 fn the_explanation_gives_predictions_shares_and_health() {
     let mut rig = Rig::new(&pool("ab", Objective::Ttft));
     assert_eq!((rig.view(0).share, rig.router.idle_for("a", "m", rig.now)), (None, None));
-    rig.to_a(&ask(), waits(100, 400));
+    rig.count_to_a(&ask(), waits(100, 400));
     let json = serde_json::to_value(rig.router.explain(rig.now)).unwrap();
     let (a, b) = (&json["routes"][0]["upstreams"][0], &json["routes"][0]["upstreams"][1]);
     assert_eq!(
@@ -168,7 +168,7 @@ fn the_explanation_gives_predictions_shares_and_health() {
 #[test]
 fn a_reload_keeps_what_was_learned_and_open_requests_keep_their_route() {
     let mut rig = Rig::new(&pool("ab", Objective::Ttft));
-    rig.to_a(&ask(), waits(100, 400));
+    rig.count_to_a(&ask(), waits(100, 400));
     let (mut plan, open) = rig.begin(&ask());
     rig.router.reconfigure(&pool("ca", Objective::Ttft));
     assert_eq!((rig.view(1).in_flight, rig.view(1).predictions[0].samples > 90), (1, true));

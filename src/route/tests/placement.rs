@@ -77,7 +77,7 @@ fn a_lone_upstream_gets_every_request_whatever_its_health() {
 #[test]
 fn calls_that_are_not_balanced_go_where_they_must() {
     let mut rig = Rig::new(&with_fallback());
-    rig.to_a(&ask(), waits(900, 100));
+    rig.count_to_a(&ask(), waits(900, 100));
     let (plan, first) = rig.begin(&Demand { placement: Placement::First, ..ask() });
     assert_eq!((first.upstream.as_str(), first.reason, plan.has_alternatives()), ("a", Reason::Pinned, false));
 
