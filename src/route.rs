@@ -32,7 +32,7 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use xxhash_rust::xxh3::xxh3_64;
 
-pub use call::{Choice, Demand, Next, Placement, Refusal, Report, Warm};
+pub use call::{Choice, Demand, HealthChange, Next, Placement, Refusal, Report, Warm};
 pub use explanation::{Condition, Explanation, MemberView, Prediction, RouteView, UpstreamState};
 pub use memory::{CACHE_LIFE, LONGEST_COOLDOWN, News, stored_key};
 pub use plan::Plan;
@@ -75,6 +75,7 @@ struct Upstream {
     /// When some model last found it faster than before.
     sped_up_at: f64,
     breaker: Breaker,
+    has_answered: bool,
     /// The model of its last failure.
     last_failed: Option<u64>,
 }

@@ -115,6 +115,11 @@ impl Meter {
         self.tally.has_failed
     }
 
+    /// The 4xx status that such an error stands for, if it is about the request or its key.
+    pub fn refusal(&self) -> Option<u16> {
+        self.tally.refusal
+    }
+
     /// Judged by the first bytes. Until they arrive, by the request and the content type.
     #[inline]
     pub fn is_streamed(&self) -> bool {
@@ -124,11 +129,6 @@ impl Meter {
     /// Some or all of the answer cannot be read, so a first token may never be seen.
     pub fn is_blind(&self) -> bool {
         self.answer.is_blind()
-    }
-
-    /// Whether it is a 2xx answer in the API that was asked for, as far as can be told.
-    pub fn is_understood(&self) -> bool {
-        self.api != Api::Other && (self.answer.is_understood() || self.skipped().is_some())
     }
 
     /// Why measuring was skipped: `too_large`, `unknown_encoding` or `corrupt_encoding`.

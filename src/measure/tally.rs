@@ -28,6 +28,7 @@ pub struct Tally {
     pub has_reasoned: bool,
     pub has_ended: bool,
     pub has_failed: bool,
+    pub refusal: Option<u16>,
     /// An event was missed before the first output, or before the first visible output.
     pub missed_first: bool,
     pub missed_visible: bool,
@@ -109,7 +110,7 @@ impl Tally {
                 }
             }
             Event::End => self.has_ended = true,
-            Event::Error => self.has_failed = true,
+            Event::Error { refusal } => (self.has_failed, self.refusal) = (true, self.refusal.or(refusal)),
             Event::Gap => {
                 self.missed_first |= self.timeline.first.is_none();
                 self.missed_visible |= self.timeline.first_visible.is_none();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use http::header::CONTENT_TYPE;
 use http::response::Parts;
 use jiff::Timestamp;
 
@@ -35,6 +36,8 @@ pub struct Attempt {
     announced_output: bool,
     announced_visible: bool,
     held_back: bool,
+    /// An inference call got a redirect or HTML.
+    is_web_page: bool,
     chosen: bool,
 }
 
@@ -57,6 +60,7 @@ impl Attempt {
             announced_output: false,
             announced_visible: false,
             held_back: false,
+            is_web_page: false,
             chosen: false,
         })
     }
@@ -83,6 +87,8 @@ impl Attempt {
     pub fn heard_head(&mut self, head: &Parts, facts: &Facts, now: Instant) {
         let status = head.status.as_u16();
         self.head = Some((status, now));
+        let is_html = head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+        self.is_web_page = facts.api != Api::Other && (head.status.is_redirection() || is_html);
         self.meter =
             Some(Meter::new(facts, status, &head.headers, self.exchange.settings.config.limits.measured_event));
         self.read_retry_after(head, &[]);
@@ -148,13 +154,12 @@ impl Attempt {
             return;
         }
         let mut router = lock(&shared.router);
-        if let Some(at) = output {
-            router.first_token(ticket, at);
-        }
+        let change = output.and_then(|at| router.first_token(ticket, at));
         if let Some(at) = visible {
             router.first_visible(ticket, at);
         }
         drop(router);
+        change.into_iter().for_each(|change| self.upstream.log_change(&change, ""));
 
         let ledger = self.exchange.ledger();
         let record = &ledger.record;
@@ -199,7 +204,7 @@ impl Attempt {
             e2e_ms: Some(millis(now - ledger.started)),
             ..Record::default()
         };
-        let is_foreign = ledger.record.api != Api::Other && self.meter().is_some_and(|meter| !meter.is_understood());
+        let refusal = self.meter().and_then(Meter::refusal);
         if let Some(meter) = self.meter.take() {
             if let Some(reason) = meter.skipped() {
                 shared.metrics.skipped(reason);
@@ -208,10 +213,17 @@ impl Attempt {
             entry.outcome = meter.finish(ending, ledger.started, now, prices, &mut answer);
         }
         let outcome = entry.outcome;
+        // Content types lie, so an answer that had tokens in it is no web page.
+        let is_web_page = self.is_web_page && answer.token_source.is_none();
         let report = Report {
-            // A redirect or a login page ends well and at once, but must not teach the router that it is fast.
-            outcome: if outcome == Outcome::Ok && is_foreign { Outcome::Truncated } else { outcome },
-            status: entry.status,
+            outcome: match outcome {
+                // A redirect or a login page ends well and at once, but must not teach the router that it is fast.
+                Outcome::Ok if is_web_page => Outcome::Truncated,
+                // A rate limit or a bad prompt is no more the upstream's fault for coming inside a 200.
+                Outcome::StreamError if refusal.is_some() => Outcome::HttpError,
+                _ => outcome,
+            },
+            status: refusal.or(entry.status),
             retry_after: self.retry_after,
             output_tokens: answer.output_tokens,
             tps: answer.tps,
@@ -219,7 +231,8 @@ impl Attempt {
             cached_tokens: answer.cached_tokens,
             client_held_back: self.held_back,
         };
-        lock(&shared.router).finish(ticket, &report, now);
+        let change = lock(&shared.router).finish(ticket, &report, now);
+        self.upstream.log_ending(change, &entry);
         ledger.record.attempts.push(entry);
         if ending != Ending::Cancelled {
             ledger.tell(answer, standing);

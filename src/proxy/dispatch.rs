@@ -54,11 +54,22 @@ pub async fn dispatch(call: &Call<'_>, route: &str, placement: Placement<'_>) ->
         let attempt = Attempt::begin(exchange.clone(), upstream.clone(), choice);
         Some(Runner { attempt: Box::pin(fly(call, attempt, options)), hedge_after })
     };
-    race(runner(first).ok_or(Refusal::AllFull)?, |why| {
+    let answer = race(runner(first).ok_or(Refusal::AllFull)?, |why| {
         let choice = lock(router).next(&mut plan, why, &warm, Instant::now())?;
         runner(choice)
     })
-    .await
+    .await?;
+    // A search leaves only full upstreams unasked. The state may be there, so "not found" could be false.
+    if options.searching && plan.has_alternatives() && is_unknown(&answer) {
+        drop(answer);
+        exchange.ledger().start_afresh(route);
+        return Err(Refusal::AllFull);
+    }
+    Ok(answer)
+}
+
+fn is_unknown(answer: &Answer) -> bool {
+    matches!(answer.status().as_u16(), 400 | 404)
 }
 
 /// Asks further routes for stored state, for as long as the answer is that it is unknown.
@@ -69,11 +80,11 @@ pub async fn search_on(
     mut answer: Answer,
 ) -> Result<Answer, Refusal> {
     for route in routes {
-        if !matches!(answer.status().as_u16(), 400 | 404) || !call.can_be_sent_again() {
+        if !is_unknown(&answer) || !call.can_be_sent_again() {
             break;
         }
         answer.body_mut().tap.as_deref_mut().map(Tap::close_books);
-        call.exchange.ledger().start_afresh(route);
+        call.exchange.ledger().start_afresh(&route.name);
         answer = dispatch(call, &route.name, placement).await?;
     }
     Ok(answer)

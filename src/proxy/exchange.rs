@@ -9,7 +9,6 @@ use jiff::Timestamp;
 use tokio::sync::oneshot;
 
 use super::{Proxy, Settings, headers};
-use crate::config::Route;
 use crate::export::TraceContext;
 use crate::measure::{Ending, Outcome, Record, Text, millis};
 use crate::queue::lock;
@@ -37,6 +36,8 @@ pub struct Ledger {
 pub enum Standing {
     /// It does not know the stored state, which proves nothing if another upstream failed to say.
     NotFound,
+    /// Asked about stored state, it found some other fault with the request. It may be the state's home.
+    Refused,
     /// It has nothing that could be passed to the client.
     NoAnswer,
     Answer,
@@ -107,9 +108,9 @@ impl Ledger {
         self.record.attempts.iter_mut().for_each(|attempt| attempt.start_ms -= shift);
     }
 
-    /// Sets the answer so far aside, to ask another route.
-    pub fn start_afresh(&mut self, route: &Route) {
-        (self.committed, self.told, self.record.route) = (false, None, Some(route.name.clone()));
+    /// Sets the answer so far aside, to ask another route or to refuse.
+    pub fn start_afresh(&mut self, route: &str) {
+        (self.committed, self.told, self.record.route) = (false, None, Some(route.into()));
     }
 
     /// Ends a request that no attempt speaks for.

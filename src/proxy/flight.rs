@@ -27,7 +27,7 @@ use super::upload::Progress;
 use crate::measure::{Ending, Meter, Outcome};
 use crate::route::Next;
 use crate::upstream::ResponseBody;
-use crate::wire::Api;
+use crate::wire::{Api, says_not_found};
 
 /// A reused connection that closes this soon after a request was closing anyway: the request was not the cause.
 const STALE_WITHIN: Duration = Duration::from_secs(1);
@@ -68,15 +68,18 @@ pub async fn fly(call: &Call<'_>, mut attempt: Box<Attempt>, options: Options) -
         status => tap.end_if_empty(call.method == Method::HEAD || matches!(status, 204 | 304)),
     }
 
-    let mut held = Held::default();
+    let (mut held, mut standing) = (Held::default(), Standing::Answer);
     let mut next = next_after(head.status, &upstream, options);
     if next.is_some() {
         held = hold(&mut tap, ERROR_BODY_WAIT, |_| false).await;
+        let body = held.bytes();
+        if next == Some(Next::Search) {
+            let is_not_found = head.status == StatusCode::NOT_FOUND || says_not_found(&head.headers, &body);
+            standing = if is_not_found { Standing::NotFound } else { Standing::Refused };
+        }
         if let Some(attempt) = tap.attempt() {
-            attempt.read_retry_after(&head, &held.bytes());
-            if next == Some(Next::Search) {
-                attempt.standing = Standing::NotFound;
-            }
+            attempt.read_retry_after(&head, &body);
+            attempt.standing = standing;
         }
     } else if options.has_alternatives && is_inference && head.status.is_success() {
         held = hold(&mut tap, call.timeouts.max_hold, is_decided).await;
@@ -97,7 +100,7 @@ pub async fn fly(call: &Call<'_>, mut attempt: Box<Attempt>, options: Options) -
         call.exchange.ledger().committed = true;
         tap.attempt().map(Attempt::choose);
     }
-    Verdict { answer: Ok(answer(head, held.into_frames(), tap, &upstream, added_usage)), next }
+    Verdict { answer: Ok(answer(head, held.into_frames(), tap, &upstream, added_usage)), next, standing }
 }
 
 /// Runs `work` unless the deadline passes first. An upload that is still moving postpones it.
@@ -164,7 +167,7 @@ fn failed(call: &Call<'_>, attempt: &mut Attempt, failure: Failure) -> Verdict<A
             let is_clients_fault = matches!(refusal, Refusal::BrokenBody | Refusal::StalledBody(_));
             attempt.fail(if is_clients_fault { Ending::ClientLeft } else { Ending::Cancelled });
             call.exchange.ledger().end_untried(Outcome::Rejected);
-            return Verdict { answer: Err(refusal), next: None };
+            return Verdict::refused(refusal, None);
         }
         Failure::Dial(cause) => (cause, Next::FailedDial),
         Failure::Send(cause) => (cause, Next::Failover),
@@ -172,7 +175,7 @@ fn failed(call: &Call<'_>, attempt: &mut Attempt, failure: Failure) -> Verdict<A
     attempt.upstream.warn(&cause);
     attempt.fail(Ending::Broken);
     let refusal = Refusal::Unreachable { upstream: attempt.upstream.config.name.clone(), cause };
-    Verdict { answer: Err(refusal), next: call.can_be_sent_again().then_some(next) }
+    Verdict::refused(refusal, call.can_be_sent_again().then_some(next))
 }
 
 fn timed_out(call: &Call<'_>, upstream: &Upstream, attempt: Option<&mut Attempt>) -> Verdict<Answer> {
@@ -181,7 +184,7 @@ fn timed_out(call: &Call<'_>, upstream: &Upstream, attempt: Option<&mut Attempt>
     }
     let (setting, limit) = (call.timeouts.answer_setting, call.timeouts.answer);
     let refusal = Refusal::Timeout { upstream: upstream.config.name.clone(), setting, limit };
-    Verdict { answer: Err(refusal), next: call.timeouts.answer_fails_over.then_some(Next::Failover) }
+    Verdict::refused(refusal, call.timeouts.answer_fails_over.then_some(Next::Failover))
 }
 
 /// Whether a status is a reason to try another upstream.
@@ -190,7 +193,8 @@ fn next_after(status: StatusCode, upstream: &Upstream, options: Options) -> Opti
         _ if !options.has_alternatives => None,
         400 | 404 if options.searching => Some(Next::Search),
         // With the client's own key, these are between the client and its provider.
-        401 | 403 | 404 if upstream.config.key.is_some() => Some(Next::Failover),
+        401 | 403 if upstream.config.key.is_some() => Some(Next::Failover),
+        404 if upstream.config.key.is_some() => Some(Next::NotServed),
         408 | 429 | 500.. => Some(Next::Failover),
         _ => None,
     }

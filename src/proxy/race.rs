@@ -15,6 +15,13 @@ pub struct Verdict<A> {
     pub answer: Result<A, Refusal>,
     /// `None`: this is final. Otherwise the kind of attempt that could do better.
     pub next: Option<Next>,
+    pub standing: Standing,
+}
+
+impl<A> Verdict<A> {
+    pub fn refused(refusal: Refusal, next: Option<Next>) -> Self {
+        Self { answer: Err(refusal), next, standing: Standing::NoAnswer }
+    }
 }
 
 /// An attempt that is about to run, and when it counts as late.
@@ -47,14 +54,11 @@ where
                 continue;
             }
         };
-        let standing = match (&verdict.answer, verdict.next) {
-            (Ok(_), None) => return verdict.answer,
-            (Ok(_), Some(Next::Search)) => Standing::NotFound,
-            (Ok(_), Some(_)) => Standing::Answer,
-            (Err(_), _) => Standing::NoAnswer,
-        };
-        if best_standing <= standing {
-            (best_standing, best) = (standing, verdict.answer);
+        if verdict.answer.is_ok() && verdict.next.is_none() {
+            return verdict.answer;
+        }
+        if best_standing <= verdict.standing {
+            (best_standing, best) = (verdict.standing, verdict.answer);
         }
         if !running.is_empty() {
             continue;

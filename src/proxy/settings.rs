@@ -7,7 +7,9 @@ use http::HeaderValue;
 
 use super::access::ClientKeys;
 use crate::config::{self, Config, Route};
+use crate::measure::Attempt;
 use crate::queue::lock;
+use crate::route::HealthChange;
 use crate::upstream::Target;
 
 pub struct Settings {
@@ -85,6 +87,26 @@ impl Upstream {
         if last.is_none_or(|last| last.elapsed() >= QUIET_FOR) {
             *last = Some(Instant::now());
             tracing::warn!("upstream {}: {cause}", self.config.name);
+        }
+    }
+
+    pub fn log_ending(&self, change: Option<HealthChange>, attempt: &Attempt) {
+        if let (Some(status @ 401), Some(_)) = (attempt.status, &self.config.key) {
+            self.warn(&format_args!("it refused the proxy's key with {status}. Check the key and `api_key_header`"));
+        }
+        if let Some(change) = change {
+            let status = attempt.status.map(|status| format!(" {status}")).unwrap_or_default();
+            self.log_change(&change, &format!("{}{status}", attempt.outcome.as_str()));
+        }
+    }
+
+    pub fn log_change(&self, change: &HealthChange, last_ending: &str) {
+        let name = &self.config.name;
+        let scope = change.model.as_ref().map(|model| format!(" for the model {model:?}")).unwrap_or_default();
+        if change.is_ejected {
+            tracing::warn!("upstream {name}: ejected{scope} after failures in a row (the last: {last_ending})");
+        } else {
+            tracing::info!("upstream {name}: back in use{scope}");
         }
     }
 }

@@ -86,6 +86,8 @@ pub struct Choice {
 pub enum Next {
     /// An attempt failed. Costs a retry.
     Failover,
+    /// An upstream does not have the model or the path. Costs a retry, but a mistyped name cannot use up all of them.
+    NotServed,
     /// An attempt got no connection, so it put no load on anyone. Free.
     FailedDial,
     /// An upstream does not know the stored state that the request names. Free.
@@ -106,4 +108,12 @@ pub struct Report {
     pub cached_tokens: Option<u64>,
     /// A slow client held the answer back, so its length in time says nothing about the upstream.
     pub client_held_back: bool,
+}
+
+/// An ejection has begun or ended.
+#[derive(Debug, PartialEq, Eq)]
+pub struct HealthChange {
+    pub is_ejected: bool,
+    /// `None`: the whole upstream.
+    pub model: Option<Text>,
 }

@@ -80,9 +80,15 @@ impl Router {
             prospects.extend(setting.assess(index, upstream, kind, why.is_none()).filter(|it| it.suits(plan, why)));
         }
 
+        let leader = prospects.iter().reduce(|best, other| if other.rank < best.rank { other } else { best })?;
+        for standby in prospects.iter().filter(|it| it.is_due_a_trial && !it.could_replace(leader, plan)) {
+            let slot = plan.pool.members[standby.candidate.member].slot;
+            self.upstreams[slot].breaker.spare();
+            kind.track_mut(slot).breaker.spare();
+        }
         let can_retry = ledger.as_ref().is_some_and(|ledger| ledger.retries.left() > RESERVED_RETRIES);
         let mut picker = Picker { random: &mut self.random, may_explore: why.is_none(), follow_ups: kind.follow_ups };
-        let (index, reason) = pick(plan, &prospects, &mut picker, can_retry)?;
+        let (index, reason) = pick(plan, &prospects, leader, &mut picker, can_retry)?;
         let chosen = prospects.iter().find(|prospect| prospect.candidate.member == index)?;
         let member = &plan.pool.members[index];
         let reason = match (plan.mode, why) {
@@ -160,12 +166,13 @@ impl Setting<'_> {
             Objective::Order | Objective::Cost => risk.0 > FLAKY && self.retries_fullness < 0.5,
             _ => false,
         };
-        let gates = [upstream.breaker.gate(upstream.moment(now)), track.breaker.gate(moment)];
+        let api_gate = if track.may_lack(plan.api) { track.new_api_breaker.gate(moment) } else { Gate::Open };
+        let gates = [upstream.breaker.gate(upstream.moment(now)), track.breaker.gate(moment), api_gate];
         let (rank, is_due_a_trial) = self.rank(member, upstream, gates, is_flaky);
         Some(Prospect { candidate, rank, is_due_a_trial, features, dial, stages })
     }
 
-    fn rank(&self, member: &Member, upstream: &Upstream, gates: [Gate; 2], is_flaky: bool) -> (Rank, bool) {
+    fn rank(&self, member: &Member, upstream: &Upstream, gates: [Gate; 3], is_flaky: bool) -> (Rank, bool) {
         let credential = (member.key == Key::Clients).then_some(self.plan.credential);
         let pause = self.memory.cooldown(upstream.hash, self.plan.label.model_hash, credential, self.now - LATELY);
         if let Some(until) = pause.filter(|&until| until > self.now) {
@@ -174,8 +181,10 @@ impl Setting<'_> {
         // A key's own refusals are not in the upstream's failure rate, but they spend the same retries.
         let is_flaky = is_flaky || (pause.is_some() && credential.is_some() && self.retries_fullness < 0.5);
         match gates {
-            [Gate::Open, Gate::Open] => (Rank::Ready { is_fallback: member.is_fallback, is_flaky }, false),
-            [Gate::Shut { until }, _] | [_, Gate::Shut { until }] => (Rank::Ejected { until }, false),
+            [Gate::Open, Gate::Open, Gate::Open] => (Rank::Ready { is_fallback: member.is_fallback, is_flaky }, false),
+            [Gate::Shut { until }, ..] | [_, Gate::Shut { until }, _] | [.., Gate::Shut { until }] => {
+                (Rank::Ejected { until }, false)
+            }
             _ => (Rank::Ejected { until: f64::MIN }, true),
         }
     }
@@ -191,22 +200,33 @@ impl Prospect {
             _ => true,
         }
     }
+
+    /// Whether it would get traffic beside `leader` if it were healthy.
+    fn could_replace(&self, leader: &Self, plan: &Plan) -> bool {
+        let Rank::Ready { is_fallback, .. } = leader.rank else { return true };
+        match plan.pool.objective {
+            Objective::Order => self.candidate.member < leader.candidate.member,
+            _ => is_fallback || !plan.pool.members[self.candidate.member].is_fallback,
+        }
+    }
 }
 
-fn pick(plan: &Plan, prospects: &[Prospect], picker: &mut Picker<'_>, can_retry: bool) -> Option<(usize, Reason)> {
-    let leader = prospects.iter().reduce(|best, other| if other.rank < best.rank { other } else { best })?;
+fn pick(
+    plan: &Plan,
+    prospects: &[Prospect],
+    leader: &Prospect,
+    picker: &mut Picker<'_>,
+    can_retry: bool,
+) -> Option<(usize, Reason)> {
     let (pool, first) = (&*plan.pool, leader.candidate.member);
-    let Rank::Ready { is_fallback, .. } = leader.rank else { return Some((first, Reason::Explore)) };
+    let Rank::Ready { .. } = leader.rank else { return Some((first, Reason::Explore)) };
     if plan.mode != Mode::Balanced {
         return Some((first, Reason::Best));
     }
     // A trial is likely to fail, so it needs a retry in hand. It is wasted on a member that would not be used anyway.
     let may_try = picker.may_explore && can_retry && (plan.home.is_none() || picker.follow_ups > 8);
-    let trial = prospects.iter().filter(|it| may_try && it.is_due_a_trial).map(|it| it.candidate.member).find(|&it| {
-        if pool.objective == Objective::Order { it < first } else { is_fallback || !pool.members[it].is_fallback }
-    });
-    if let Some(member) = trial {
-        return Some((member, Reason::Explore));
+    if let Some(trial) = prospects.iter().find(|it| may_try && it.is_due_a_trial && it.could_replace(leader, plan)) {
+        return Some((trial.candidate.member, Reason::Explore));
     }
     let ready = prospects.iter().filter(|prospect| prospect.rank == leader.rank);
     let candidates: SmallVec<[Candidate; 8]> = ready.map(|prospect| prospect.candidate).collect();

@@ -97,6 +97,7 @@ impl Router {
 fn ejection(breaker: &Breaker, now: Moment) -> Option<(Condition, f64)> {
     match breaker.gate(now) {
         Gate::Open => None,
+        Gate::Ajar if breaker.is_spared() => None,
         Gate::Shut { until } if until > now.at || !breaker.is_on_trial() => Some((Condition::Ejected, until)),
         _ => Some((Condition::Trial, now.at)),
     }

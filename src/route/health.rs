@@ -30,6 +30,8 @@ struct Ejection {
     since: f64,
     until: Moment,
     trial_sent: Option<f64>,
+    /// Its pause is over, but nothing needs it.
+    is_spared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,9 +71,20 @@ impl Breaker {
         self.ejection.as_ref().is_some_and(|ejection| ejection.trial_sent.is_some())
     }
 
+    /// A standby gets no trial until it is needed, and until then nothing is known against it.
+    pub fn spare(&mut self) {
+        if let Some(ejection) = &mut self.ejection {
+            ejection.is_spared = true;
+        }
+    }
+
+    pub fn is_spared(&self) -> bool {
+        self.ejection.as_ref().is_some_and(|ejection| ejection.is_spared)
+    }
+
     pub fn sent(&mut self, now: f64) {
         if let Some(ejection) = &mut self.ejection {
-            ejection.trial_sent = Some(now);
+            (ejection.trial_sent, ejection.is_spared) = (Some(now), false);
         }
     }
 
@@ -96,12 +109,14 @@ impl Breaker {
         }
     }
 
-    pub fn failed(&mut self, failure: Failure, now: Moment) {
+    /// Returns whether this begins an ejection.
+    pub fn failed(&mut self, failure: Failure, now: Moment) -> bool {
+        let was_in_use = self.ejection.is_none();
         let count = if failure.is_break { &mut self.breaks } else { &mut self.strikes };
         *count = count.saturating_add(failure.strikes);
         let ejects = match &self.ejection {
-            // Attempts that were under way at the ejection are old news.
-            Some(ejection) => failure.sent >= ejection.since,
+            // Attempts that were under way at the ejection, or were a last resort during its pause, are no trials.
+            Some(ejection) => failure.sent >= ejection.until.at,
             None => *count >= STRIKES,
         };
         if ejects {
@@ -110,9 +125,10 @@ impl Breaker {
             let is_slow = now.at - failure.sent > SLOW_FAILURE;
             let requests = if is_slow { now.requests + (2 * doubling).min(LONGEST_PAUSE_IN_REQUESTS) } else { 0 };
             let until = Moment { at: now.at + pause, requests };
-            self.ejection = Some(Ejection { since: now.at, until, trial_sent: None });
+            self.ejection = Some(Ejection { since: now.at, until, trial_sent: None, is_spared: false });
             (self.ejections, self.successes) = (self.ejections.saturating_add(1), 0);
         }
+        ejects && was_in_use
     }
 }
 

@@ -97,6 +97,10 @@ impl Kinds {
         self.kinds.get_mut(id.index).filter(|kind| kind.serial == id.serial)
     }
 
+    pub fn has_been_answered(&self, label: &Label) -> bool {
+        self.by_hash.get(&label.hash).is_some_and(|&index| self.kinds[index].answers > 0)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Kind> {
         self.kinds.iter()
     }

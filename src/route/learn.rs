@@ -11,7 +11,7 @@ use super::memory::{Home, LONGEST_COOLDOWN, cooldown_key, stored_key};
 use super::plan::Mode;
 use super::pool::Key;
 use super::ticket::FirstToken;
-use super::{News, Report, Router, Ticket};
+use super::{HealthChange, News, Report, Router, Ticket};
 use crate::measure::Outcome;
 
 /// The pause for a client's own key after a 429 that names none.
@@ -24,6 +24,8 @@ enum Blame {
     None,
     /// The request's, its client's or the proxy's: it says nothing about the upstream's health.
     Elsewhere,
+    /// The upstream lacks this API, though it has the model.
+    Api,
     /// The upstream's, for this kind of request at least.
     Model,
     /// The upstream's as a whole.
@@ -41,9 +43,9 @@ impl Router {
         ticket.visible.into_iter().for_each(|place| track.visible.excuse(place, seconds));
     }
 
-    pub fn first_token(&mut self, ticket: &Ticket, now: Instant) {
+    pub fn first_token(&mut self, ticket: &Ticket, now: Instant) -> Option<HealthChange> {
         if ticket.first_token.get().is_some() {
-            return;
+            return None;
         }
         let now = self.clock.read(now);
         let mut streaming = None;
@@ -57,7 +59,7 @@ impl Router {
             }
         }
         ticket.first_token.get_or_init(|| FirstToken { at: now, streaming });
-        self.answered(ticket, now);
+        self.answered(ticket, now)
     }
 
     pub fn first_visible(&mut self, ticket: &Ticket, now: Instant) {
@@ -77,15 +79,13 @@ impl Router {
         }
     }
 
-    pub fn finish(&mut self, ticket: Ticket, report: &Report, now: Instant) {
+    pub fn finish(&mut self, ticket: Ticket, report: &Report, now: Instant) -> Option<HealthChange> {
         let now = self.clock.read(now);
-        let blame = blame(&ticket, report);
+        let blame = self.blame(&ticket, report);
         let had_token = ticket.first_token.get().is_some();
-        if blame == Blame::None && !had_token {
-            self.answered(&ticket, now);
-        }
+        let mut change = if blame == Blame::None && !had_token { self.answered(&ticket, now) } else { None };
         let is_paused = self.cool_down(&ticket, report, now);
-        let failure = matches!(blame, Blame::Model | Blame::Host).then(|| Failure {
+        let failure = matches!(blame, Blame::Api | Blame::Model | Blame::Host).then(|| Failure {
             sent: ticket.sent,
             strikes: if matches!(report.outcome, Outcome::Timeout | Outcome::Unreachable) { 2 } else { 1 },
             is_break: had_token,
@@ -99,48 +99,88 @@ impl Router {
         upstream.in_flight -= 1;
         upstream.breaker.ended(ticket.sent);
         // Real models that fail one after the other show that the fault is not one model's.
-        let is_real = strike.is_some() && kind.as_ref().is_some_and(|kind| kind.answers > 0);
+        let is_real = strike.is_some() && blame != Blame::Api && kind.as_ref().is_some_and(|kind| kind.answers > 0);
         let is_spreading =
             is_real && upstream.last_failed.replace(ticket.model_hash).is_some_and(|last| last != ticket.model_hash);
-        match strike {
+        let host_has_changed = match strike {
             Some(strike) if blame == Blame::Host || is_spreading => {
                 upstream.breaker.failed(strike, upstream.moment(now))
             }
             // Any answer at all shows that it can be reached.
             _ if report.status.is_some_and(|status| status < 500) && blame == Blame::Elsewhere => {
-                upstream.breaker.answered(ticket.sent);
+                upstream.breaker.answered(ticket.sent)
             }
-            _ if blame == Blame::None => upstream.breaker.completed(),
-            _ => {}
+            _ => false,
+        };
+        if host_has_changed {
+            change = Some(HealthChange { is_ejected: strike.is_some(), model: None });
+        } else if blame == Blame::None {
+            upstream.breaker.completed();
         }
 
-        let Some(kind) = kind else { return };
+        let Some(kind) = kind else { return change };
         learn_durations(kind, &ticket, report, now);
         let track = kind.track_mut(ticket.slot);
         let moment = track.moment(now);
         track.open -= 1;
         track.breaker.ended(ticket.sent);
+        track.new_api_breaker.ended(ticket.sent);
         if let Some(failure) = failure {
-            track.risk.failed(failure, moment);
+            if blame != Blame::Api {
+                track.risk.failed(failure, moment);
+            }
             // From here on, the breaker decides when it is tried again.
             track.fruitless = track.fruitless.min(1);
         }
-        match strike {
-            Some(strike) if blame == Blame::Model => track.breaker.failed(strike, moment),
-            _ if blame == Blame::None => track.breaker.completed(),
+        match (strike, blame) {
+            (Some(strike), Blame::Api) => _ = track.new_api_breaker.failed(strike, moment),
+            (Some(strike), Blame::Model) => {
+                let is_ejected = track.breaker.failed(strike, moment);
+                // Anyone can make up names, so only a real model's ejection is news.
+                if is_ejected && is_real {
+                    change.get_or_insert(HealthChange { is_ejected, model: kind.label.model.clone() });
+                }
+            }
+            (_, Blame::None) => track.breaker.completed(),
             _ => {}
+        }
+        change
+    }
+
+    fn blame(&mut self, ticket: &Ticket, report: &Report) -> Blame {
+        // A call that names a file or a stored response can be refused for that alone.
+        let is_held = ticket.key == Key::Held && ticket.teaches;
+        let mut may_lack_api =
+            || self.kinds.get(ticket.kind).is_some_and(|kind| kind.track_mut(ticket.slot).may_lack(ticket.api));
+        match (report.outcome, report.status) {
+            (Outcome::Ok, _) => Blame::None,
+            (Outcome::Unreachable, _) => Blame::Host,
+            (Outcome::StreamError | Outcome::Truncated | Outcome::Timeout, _) => Blame::Model,
+            (Outcome::HttpError, Some(408 | 500..)) => Blame::Model,
+            (Outcome::HttpError, Some(429)) if ticket.key != Key::Clients => Blame::Model,
+            (Outcome::HttpError, Some(401)) if is_held && !self.upstreams[ticket.slot].has_answered => Blame::Host,
+            (Outcome::HttpError, Some(401 | 403 | 404)) if is_held && may_lack_api() => Blame::Api,
+            (Outcome::HttpError, Some(401 | 403 | 404)) if is_held => Blame::Model,
+            _ => Blame::Elsewhere,
         }
     }
 
     /// The first token has come, or the whole of an answer that has none.
-    fn answered(&mut self, ticket: &Ticket, now: f64) {
-        let is_back = self.upstreams[ticket.slot].breaker.answered(ticket.sent);
+    fn answered(&mut self, ticket: &Ticket, now: f64) -> Option<HealthChange> {
+        let upstream = &mut self.upstreams[ticket.slot];
+        upstream.has_answered = true;
+        let mut change =
+            upstream.breaker.answered(ticket.sent).then_some(HealthChange { is_ejected: false, model: None });
         if let Some(kind) = self.kinds.get(ticket.kind) {
             kind.answers += 1;
+            if kind.track_mut(ticket.slot).breaker.answered(ticket.sent) {
+                change.get_or_insert(HealthChange { is_ejected: false, model: kind.label.model.clone() });
+            }
             let track = kind.track_mut(ticket.slot);
-            if track.breaker.answered(ticket.sent) || is_back {
+            if change.is_some() {
                 track.risk.pardon();
             }
+            track.answered_in(ticket.api);
             track.risk.succeeded(track.moment(now));
             if ticket.teaches {
                 (track.answers, track.answered_at) = (track.answers + 1, Some(now));
@@ -155,6 +195,7 @@ impl Router {
             let upstream = &self.upstreams[ticket.slot].name;
             self.announce(|| News::Conversation { key, upstream: upstream.clone(), prompt_tokens });
         }
+        change
     }
 
     fn store(&mut self, key: u64, slot: usize) {
@@ -176,19 +217,6 @@ impl Router {
         self.memory.cool_down(key, is_personal, pause, now);
         self.announce(|| News::Cooldown { key, is_personal, pause });
         pause >= DEFAULT_COOLDOWN
-    }
-}
-
-fn blame(ticket: &Ticket, report: &Report) -> Blame {
-    match (report.outcome, report.status) {
-        (Outcome::Ok, _) => Blame::None,
-        (Outcome::Unreachable, _) => Blame::Host,
-        (Outcome::StreamError | Outcome::Truncated | Outcome::Timeout, _) => Blame::Model,
-        (Outcome::HttpError, Some(408 | 500..)) => Blame::Model,
-        (Outcome::HttpError, Some(429)) if ticket.key != Key::Clients => Blame::Model,
-        // A call that names a file or a stored response can be refused for that alone.
-        (Outcome::HttpError, Some(401 | 403 | 404)) if ticket.key == Key::Held && ticket.teaches => Blame::Model,
-        _ => Blame::Elsewhere,
     }
 }
 

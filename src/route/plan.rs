@@ -21,6 +21,7 @@ pub struct Plan {
     pub(super) untried: SmallVec<[u16; 8]>,
     pub(super) mode: Mode,
     pub(super) label: Label,
+    pub(super) api: Api,
     pub(super) prompt_tokens: u64,
     pub(super) max_output_tokens: Option<u64>,
     pub(super) conversation: Option<u64>,
@@ -71,13 +72,14 @@ impl Router {
         let (index, now) = (plan.pool.ledger?, self.clock.start(now));
         let ledger = &self.ledgers[index].1;
         let is_allowed = match why {
-            Next::Failover => ledger.retries.left() > 0,
+            Next::NotServed if !self.kinds.has_been_answered(&plan.label) => ledger.retries.fullness() > 0.5,
+            Next::Failover | Next::NotServed => ledger.retries.left() > 0,
             Next::Hedge => plan.hedgeable && ledger.hedges.left() > 0,
             Next::FailedDial | Next::Search => true,
         };
         let choice = is_allowed.then(|| self.choose(plan, Some(why), warm, now))??;
         match why {
-            Next::Failover => self.ledgers[index].1.retries.spend(),
+            Next::Failover | Next::NotServed => self.ledgers[index].1.retries.spend(),
             Next::Hedge => self.ledgers[index].1.hedges.spend(),
             Next::FailedDial | Next::Search => {}
         }
@@ -120,6 +122,7 @@ impl Router {
             untried,
             mode,
             label: Label::of(demand),
+            api: demand.api,
             prompt_tokens: demand.prompt_tokens,
             max_output_tokens: demand.max_output_tokens,
             conversation,

@@ -10,6 +10,7 @@ use super::plan::{Mode, Plan};
 use super::pool::{Key, Measure, Member, Needs};
 use super::track::Track;
 use crate::measure::Reason;
+use crate::wire::Api;
 
 /// Give it to [`super::Router::finish`] exactly once.
 #[derive(Debug)]
@@ -19,6 +20,7 @@ pub struct Ticket {
     pub(super) sent: f64,
     pub(super) mode: Mode,
     pub(super) key: Key,
+    pub(super) api: Api,
     pub(super) credential: u64,
     pub(super) model_hash: u64,
     pub(super) max_output_tokens: Option<u64>,
@@ -51,6 +53,7 @@ impl Ticket {
             sent: now,
             mode: plan.mode,
             key: member.key,
+            api: plan.api,
             credential: plan.credential,
             model_hash: plan.label.model_hash,
             max_output_tokens: plan.max_output_tokens,
@@ -75,6 +78,9 @@ impl Ticket {
         upstream.breaker.sent(now.at);
         track.open += 1;
         track.breaker.sent(now.at);
+        if track.may_lack(self.api) {
+            track.new_api_breaker.sent(now.at);
+        }
         if self.teaches {
             let patience = |forecast: Option<Forecast>| forecast.map(|forecast| forecast.patience() + dial);
             track.last_sent = Some(now);

@@ -3,6 +3,7 @@
 use super::forecast::{Forecaster, Moment, Stage};
 use super::health::{Breaker, Risk};
 use super::kind::Average;
+use crate::wire::Api;
 
 pub struct Track {
     /// The requests that it has been considered for.
@@ -19,6 +20,10 @@ pub struct Track {
     pub visible: Forecaster,
     pub streaming: Forecaster,
     pub breaker: Breaker,
+    /// For the APIs in which it has never answered, so that lacking one does not cost it the others.
+    pub new_api_breaker: Breaker,
+    /// One bit for each.
+    answered_apis: u8,
     pub risk: Risk,
     /// Of the tokens that it had seen before, the part that it reported as cached.
     pub cache_hits: Average,
@@ -41,6 +46,8 @@ impl Track {
             visible: Forecaster::new(Stage::Wait),
             streaming: Forecaster::new(Stage::Streaming),
             breaker: Breaker::default(),
+            new_api_breaker: Breaker::default(),
+            answered_apis: 0,
             risk: Risk::default(),
             cache_hits: Average::default(),
             thinking_seconds: Average::default(),
@@ -51,6 +58,15 @@ impl Track {
 
     pub fn moment(&self, at: f64) -> Moment {
         Moment { at, requests: self.requests }
+    }
+
+    /// Whether it has answered, but only in other APIs.
+    pub fn may_lack(&self, api: Api) -> bool {
+        self.answered_apis != 0 && self.answered_apis & (1 << api as u8) == 0
+    }
+
+    pub fn answered_in(&mut self, api: Api) {
+        self.answered_apis |= 1 << api as u8;
     }
 
     /// For an upstream that has never answered: whether to try it again. The gaps grow, since it may never answer.

@@ -40,7 +40,10 @@ pub enum Event<'a> {
     },
     /// The terminal event: nothing more will come.
     End,
-    Error,
+    Error {
+        /// The 4xx status that it stands for, if it is about the request or its key.
+        refusal: Option<u16>,
+    },
     /// An event was too large to read, so something may have been missed.
     Gap,
 }

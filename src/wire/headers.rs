@@ -7,6 +7,7 @@ use http::{HeaderMap, HeaderValue};
 use jiff::{SignedDuration, Timestamp};
 
 use super::decode::Encoding;
+use super::error::MAX_ERROR_BODY;
 use super::json::{Value, name};
 
 /// Where providers put the id that their support asks for, best first.
@@ -19,8 +20,6 @@ const REQUEST_IDS: [&str; 7] = [
     "x-ds-trace-id",
     "inference-id",
 ];
-/// Bounds the error body that is decoded in search of a delay.
-const MAX_ERROR_BODY: usize = 64 << 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -8,6 +8,7 @@ mod messages;
 mod responses;
 mod usage;
 
+use super::error::refusal;
 use super::json::Value;
 use super::{Api, Event, Kind, Label, Output, Sink, Str, Usage};
 
@@ -111,7 +112,7 @@ impl Out<'_> {
     fn finish(&mut self, choice: u32, reason: Str<'_>) {
         match reason.escaped() {
             b"" | b"null" | b"FINISH_REASON_UNSPECIFIED" => {}
-            b"error" | b"ERROR" => self.send(Event::Error),
+            b"error" | b"ERROR" => self.fail(Value::default()),
             _ => self.send(Event::Finish { choice, reason }),
         }
     }
@@ -121,9 +122,14 @@ impl Out<'_> {
         // Some servers fill every field of every event, so that no error looks like {"code": 0, "message": ""}.
         let is_error = if error.is_object() { error.fields().any(|(_, value)| value.is_set()) } else { error.is_set() };
         if is_error {
-            self.send(Event::Error);
+            self.fail(error);
         }
         is_error
+    }
+
+    /// An error, whether or not `description` says anything.
+    fn fail(&mut self, description: Value<'_>) {
+        self.send(Event::Error { refusal: refusal(description) });
     }
 }
 

@@ -54,6 +54,7 @@ impl Sink for Heard {
             Event::Output(output) => format!("{:?} {}", output.kind, output.text.chars().collect::<String>()),
             Event::ToolCall { index, .. } => format!("Call {index}"),
             Event::Finish { reason, .. } => format!("Finish {}", reason.chars().collect::<String>()),
+            Event::Error { refusal } => refusal.map_or("Error".into(), |status| format!("Refusal {status}")),
             other => format!("{other:?}"),
         });
     }

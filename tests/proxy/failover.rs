@@ -203,3 +203,34 @@ async fn a_finish_with_no_output_is_an_answer() {
     proxy.ends_with(["ok"]).await;
     b.assert_no_call();
 }
+
+#[tokio::test]
+async fn one_clients_limit_or_bad_prompt_inside_a_stream_ejects_nobody() {
+    for code in each([429, 400]) {
+        let (proxy, mut a, mut b) = pair("pass_client_key = true", A_THEN_B).await;
+        round_trip(&proxy, &mut a, chat::streamed()).await;
+        for client in 0..6 {
+            let pending = proxy.send(chat::streamed().with("authorization", &format!("Bearer {client}"))).await;
+            a.next_whole().await.begin_stream(format!("data: {{\"error\":{{\"code\":{code}}}}}\n\n")).await;
+            b.next_whole().await.stream("hello").await;
+            pending.whole().await;
+        }
+        round_trip(&proxy, &mut a, chat::streamed()).await;
+        assert!(!proxy.output().contains("ejected"));
+    }
+}
+
+#[tokio::test]
+async fn an_ejection_a_return_and_a_refused_key_are_logged() {
+    let (proxy, mut a, _b) = pair("api_key_env = 'KEY'", ROUTE_TO_A).await;
+    round_trip(&proxy, &mut a, chat::streamed()).await;
+    for status in [401, 503, 503, 503, 503] {
+        let pending = proxy.send(chat::streamed()).await;
+        a.next_whole().await.json(status, "{}").await;
+        pending.whole().await;
+    }
+    round_trip(&proxy, &mut a, chat::streamed()).await;
+    proxy.says("upstream a: it refused the proxy's key with 401").await;
+    proxy.says("upstream a: ejected for the model \"m\" after failures in a row (the last: http_error 503)").await;
+    proxy.says("upstream a: back in use for the model \"m\"").await;
+}

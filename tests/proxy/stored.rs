@@ -77,3 +77,40 @@ async fn after_a_restart_a_response_is_found_on_a_route_chosen_by_model() {
     assert_eq!(pending.whole().await.text(), MADE);
     proxy.ends_with(["ok"]).await;
 }
+
+const UNKNOWN: &str = r#"{"error":{"code":"previous_response_not_found"}}"#;
+
+#[tokio::test]
+async fn a_real_fault_at_the_home_outranks_not_found_elsewhere() {
+    let (proxy, mut a, mut b) = pair("", "").await;
+    let too_long = r#"{"error":{"code":"context_length_exceeded"}}"#;
+    let pending = proxy.send(follow_up()).await;
+    a.next_whole().await.json(400, too_long).await;
+    b.next_whole().await.json(400, UNKNOWN).await;
+    assert_eq!(pending.whole().await.text(), too_long);
+    let [record] = proxy.ends_with(["http_error"]).await;
+    assert_eq!(record["upstream"], "a");
+}
+
+#[tokio::test]
+async fn a_search_that_could_not_ask_a_full_upstream_does_not_say_not_found() {
+    let (proxy, mut a, mut b) = pair("max_in_flight = 1", A_THEN_B).await;
+    let mut client = proxy.client(HTTP1).await;
+    let filling = open_stream(&mut client, &mut a).await;
+    let pending = proxy.send(follow_up()).await;
+    b.next_whole().await.json(400, UNKNOWN).await;
+    assert_has(pending.whole().await.text(), "upstreams_full");
+    close_stream(filling).await;
+    proxy.ends_with(["rejected", "ok"]).await;
+}
+
+#[tokio::test]
+async fn queued_background_responses_are_not_failures() {
+    let (proxy, mut a, _b) = pair("", A_THEN_B).await;
+    for _ in 0..7 {
+        let pending = proxy.send(post("/v1/responses", r#"{"model":"m","background":true}"#)).await;
+        a.next_whole().await.json(200, r#"{"id":"resp_1","status":"queued"}"#).await;
+        pending.whole().await;
+    }
+    proxy.ends_with(["ok"; 7]).await;
+}

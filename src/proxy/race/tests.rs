@@ -22,7 +22,8 @@ async fn run(scripts: &[Script], hedge_after_ms: Option<u64>) -> Run {
         let attempt = Box::pin(async move {
             sleep(Duration::from_millis(ms)).await;
             drop(alive);
-            Verdict { answer: answer.ok_or(Refusal::AllFull), next }
+            let standing = if next == Some(Next::Search) { Standing::NotFound } else { Standing::Answer };
+            answer.map_or(Verdict::refused(Refusal::AllFull, next), |it| Verdict { answer: Ok(it), next, standing })
         });
         Runner { attempt, hedge_after: hedge_after_ms.map(Duration::from_millis) }
     });

@@ -90,7 +90,7 @@ impl Balancer {
     }
 
     pub fn first_token(&mut self, sent: &Sent, now: f64) {
-        sent.ticket.iter().for_each(|ticket| self.router.first_token(ticket, instant(now)));
+        sent.ticket.iter().for_each(|ticket| _ = self.router.first_token(ticket, instant(now)));
     }
 
     pub fn first_visible(&mut self, sent: &Sent, now: f64) {
@@ -112,7 +112,7 @@ impl Balancer {
                 Report { status: Some(200), output_tokens: Some(length), tps, ..Report::default() }
             }
         };
-        sent.ticket.into_iter().for_each(|ticket| self.router.finish(ticket, &report, instant(now)));
+        sent.ticket.into_iter().for_each(|ticket| _ = self.router.finish(ticket, &report, instant(now)));
     }
 
     pub fn forget(&mut self, id: usize) {

@@ -210,3 +210,54 @@ fn a_hedge_waits_until_the_first_token_is_late_for_that_upstream() {
     }
     assert_eq!(in_order().begin(&ask()).1.hedge_after, None);
 }
+
+#[test]
+fn last_resorts_during_a_pause_do_not_lengthen_it() {
+    let mut rig = Rig::new(&pool("a", Objective::Order));
+    rig.serve(&ask(), waits(10, 10));
+    (0..50).for_each(|_| drop(rig.fail(&ask(), &refused(503, None))));
+    assert!(rig.view(0).available_in_ms.unwrap() <= 1000.0);
+}
+
+#[test]
+fn a_standby_that_nothing_needs_does_not_stay_ejected() {
+    let mut config = pool("ab", Objective::Ttft);
+    (config.routes[0].upstreams, config.routes[0].fallback) = (vec![0], vec![1]);
+    let mut rig = Rig::new(&config);
+    rig.serve(&ask(), waits(10, 10));
+    (0..10).for_each(|_| drop(rig.fail(&ask(), &refused(503, None))));
+    let ejected = |rig: &Rig| rig.router.upstream_states(rig.now).iter().map(|it| it.ejected).collect::<Vec<_>>();
+    assert_eq!(ejected(&rig), [true, true]);
+    rig.pass(1000);
+    assert_eq!(rig.count_to_a(&ask(), waits(10, 10)), 100);
+    assert_eq!(ejected(&rig), [false, false]);
+}
+
+#[test]
+fn an_upstream_that_lacks_one_api_keeps_the_others() {
+    let (mut rig, responses) = (in_order(), Demand { api: crate::wire::Api::Responses, ..ask() });
+    rig.serve(&ask(), waits(10, 10));
+    (0..5).for_each(|_| assert_eq!(rig.fail(&responses, &refused(404, None)), "a"));
+    assert_eq!([rig.peek(&responses), rig.peek(&ask())], ["b", "a"]);
+    assert_eq!((rig.view(0).health, rig.view(0).predictions[0].failure_rate), (Condition::Healthy, 0.0));
+    rig.pass(1000);
+    assert_eq!(rig.count_to_a(&responses, waits(10, 10)), 100);
+}
+
+#[test]
+fn a_mistyped_model_leaves_half_of_the_retries() {
+    let mut rig = in_order();
+    for _ in 0..100 {
+        let (mut plan, first) = rig.begin(&Demand { model: Some("typo"), ..ask() });
+        rig.end(first, &refused(404, None));
+        rig.next(&mut plan, Next::NotServed).map(|second| rig.end(second, &refused(404, None)));
+    }
+    assert!((9..=10).contains(&rig.router.explain(rig.now).routes[0].retries_left));
+}
+
+#[test]
+fn a_held_key_that_never_worked_shows_as_an_ejection() {
+    let mut rig = in_order();
+    (0..5).for_each(|_| assert_eq!(rig.fail(&ask(), &refused(401, None)), "a"));
+    assert_eq!(rig.view(0).health, Condition::Ejected);
+}

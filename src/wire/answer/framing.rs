@@ -1,5 +1,6 @@
 //! Cuts a decoded body into events. They are read where they lie; only one that straddles reads is copied.
 
+use crate::wire::error::refusal;
 use crate::wire::json::{BOM, Value};
 use crate::wire::readers::Reader;
 use crate::wire::template::{Seen, Template, Watcher};
@@ -226,7 +227,7 @@ impl Framing {
         let mut watcher = Watcher { event, seen: Seen::Nothing, sink };
         if fields.is_error {
             self.reader.has_understood = true;
-            watcher.event(Event::Error);
+            watcher.event(Event::Error { refusal: refusal(data) });
         }
         match data.bytes() {
             b"" => return,

@@ -40,7 +40,7 @@ pub fn read(chunk: Value<'_>, part: Part, out: &mut Out<'_>) -> bool {
         return true;
     }
     // Mistral's errors are a `detail`; vLLM's have been an `object` of that name.
-    choices.is_array() || out.error(detail) || (object.str().escaped() == b"error" && out.error(object))
+    choices.is_array() || out.error(detail) || (object.str().escaped() == b"error" && out.error(chunk))
 }
 
 fn read_choice(choice: Value<'_>, place: u32, part: Part, out: &mut Out<'_>) {

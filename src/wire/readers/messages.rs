@@ -21,7 +21,7 @@ pub fn event(event: Value<'_>, out: &mut Out<'_>) -> bool {
         }
         b"message_stop" => out.send(Event::End),
         b"content_block_stop" | b"ping" => {}
-        b"error" => out.send(Event::Error),
+        b"error" => out.fail(error),
         _ => return out.error(error),
     }
     true

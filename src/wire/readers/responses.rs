@@ -14,7 +14,7 @@ pub fn event(event: Value<'_>, streamed: &mut Streamed, out: &mut Out<'_>) -> bo
     let [kind, delta, index, item, response, image, error] =
         event.pick(["type", "delta", "output_index", "item", "response", "partial_image_b64", "error"]);
     let Some(name) = kind.str().escaped().strip_prefix(b"response.") else {
-        return out.error(if kind.str().escaped() == b"error" { kind } else { error });
+        return out.error(error) || (kind.str().escaped() == b"error" && out.error(event));
     };
     let index = index.count().unwrap_or(0);
     let mut output = |kind| out.output(kind, 0, delta.str());
@@ -41,7 +41,7 @@ pub fn event(event: Value<'_>, streamed: &mut Streamed, out: &mut Out<'_>) -> bo
         }
         b"failed" | b"error" => {
             read_response(response, None, out);
-            out.send(Event::Error);
+            out.fail(event);
             out.send(Event::End);
         }
         _ => {}
@@ -81,7 +81,7 @@ fn read_response(response: Value<'_>, streamed: Option<&Streamed>, out: &mut Out
     }
     match status.str().escaped() {
         b"queued" | b"in_progress" => return false,
-        b"failed" => out.send(Event::Error),
+        b"failed" => out.fail(error),
         _ => out.finish(0, incomplete.get("reason").str().or(status.str())),
     }
     out.error(error) || output.is_array() || usage.is_object()

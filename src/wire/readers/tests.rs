@@ -161,3 +161,24 @@ fn a_placeholder_is_no_usage_and_embeddings_have_no_output() {
     let usage = hear_all(Api::Embeddings, include_str!("../samples/embeddings/whole.json")).usage;
     assert_eq!((usage.input, usage.output), (Some(30), None));
 }
+
+#[test]
+fn tells_a_refusal_of_the_request_or_its_key_from_a_fault() {
+    let failed = |code: &str| json!({"type": "response.failed", "response": {"error": {"code": code}}});
+    for (api, event, heard) in [
+        (Api::Chat, json!({"error": {"code": 429, "message": "x"}}), "Refusal 429"),
+        (Api::Chat, json!({"error": {"code": "insufficient_quota", "type": "invalid_request_error"}}), "Refusal 429"),
+        (Api::Chat, json!({"error": {"code": "invalid_api_key", "type": "invalid_request_error"}}), "Refusal 401"),
+        (Api::Chat, json!({"object": "error", "type": "BadRequestError", "code": 400}), "Refusal 400"),
+        (Api::Chat, json!({"error": {"code": 503, "type": "invalid_request_error"}}), "Error"),
+        (Api::Chat, json!({"error": {"type": "server_error", "message": "the quota service is down"}}), "Error"),
+        (Api::Responses, json!({"type": "error", "code": "context_length_exceeded"}), "Refusal 400"),
+        (Api::Responses, failed("rate_limit_exceeded"), "Refusal 429"),
+        (Api::Responses, failed("server_error"), "Error"),
+        (Api::Messages, json!({"type": "error", "error": {"type": "rate_limit_error"}}), "Refusal 429"),
+        (Api::Messages, json!({"type": "error", "error": {"type": "overloaded_error"}}), "Error"),
+        (Api::Gemini, json!({"error": {"status": "RESOURCE_EXHAUSTED"}}), "Refusal 429"),
+    ] {
+        assert_eq!(hear_all(api, &data(event.clone())).events[0], heard, "{event}");
+    }
+}
