@@ -110,7 +110,7 @@ def over_time() -> Rows:
             "Network round trip",
             "The median TCP handshake. For a provider behind a CDN, this reaches only the nearest edge.",
             SECONDS,
-            {"{{upstream}}": Source(("upstream",)).quantile(50, "rtt_seconds", by="upstream")},
+            {"{{upstream}}": Source(("upstream",)).quantile(50, "upstream_rtt_seconds", by="upstream")},
         ),
     ]
     return {"Over time": [waits, speeds, places]}

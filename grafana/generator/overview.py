@@ -147,7 +147,7 @@ def speed() -> Rows:
             "Longest pause in a stream",
             "The longest wait between two outputs of one answer. A good average speed can hide a stall.",
             SECONDS,
-            {f"p{percent}": UPSTREAMS.quantile(percent, "max_gap_seconds") for percent in (50, 95, 99)},
+            {f"p{percent}": UPSTREAMS.quantile(percent, "max_token_gap_seconds") for percent in (50, 95, 99)},
         ),
         lines(
             "Total time",
@@ -206,8 +206,8 @@ def errors() -> Rows:
             "arguments are not JSON, as a share of tool calls.",
             SHARE,
             {
-                "cut at the limit": share(UPSTREAMS.rate("finish_reasons_total", 'reason="length"'), finished),
-                "filtered": share(UPSTREAMS.rate("finish_reasons_total", 'reason="content_filter"'), finished),
+                "cut at the limit": share(UPSTREAMS.rate("finish_reasons_total", 'finish_reason="length"'), finished),
+                "filtered": share(UPSTREAMS.rate("finish_reasons_total", 'finish_reason="content_filter"'), finished),
                 "invalid tool calls": or_none(invalid),
             },
         ),

@@ -150,21 +150,21 @@ def recovery() -> Rows:
 
 
 def predictions() -> Rows:
-    low, high = (PAIRS.rate("prediction_ratio_bucket", le(bound), by="upstream") for bound in (0.8, 1.25))
+    low, high = (PAIRS.rate("wait_prediction_ratio_bucket", le(bound), by="upstream") for bound in (0.8, 1.25))
     line = [
         lines(
             "Prediction error",
             "Real wait ÷ predicted wait. The median should stay near the dashed line; the spread is mostly the "
             "providers' own noise.",
             TIMES,
-            {f"p{percent}": PAIRS.quantile(percent, "prediction_ratio") for percent in (10, 50, 90)},
+            {f"p{percent}": PAIRS.quantile(percent, "wait_prediction_ratio") for percent in (10, 50, 90)},
             mark=1,
         ),
         lines(
             "Predictions that were close",
             "Attempts whose wait was 0.8 to 1.25 times the predicted one. A drop means that an upstream has changed.",
             SHARE,
-            {"{{upstream}}": f"({high} - {low}) / {PAIRS.rate('prediction_ratio_count', by='upstream')}"},
+            {"{{upstream}}": f"({high} - {low}) / {PAIRS.rate('wait_prediction_ratio_count', by='upstream')}"},
         ).max(1),
     ]
     dialling = [
@@ -172,13 +172,13 @@ def predictions() -> Rows:
             "New connections",
             "An attempt on a new connection waits for DNS, TCP and TLS first.",
             PER_SECOND,
-            {"{{upstream}}": UPSTREAMS.rate("dial_seconds_count", 'phase="tcp"', by="upstream")},
+            {"{{upstream}}": UPSTREAMS.rate("upstream_dial_seconds_count", 'phase="tcp"', by="upstream")},
         ),
         lines(
             "Dialling p95",
             "The time to open a connection, by phase.",
             SECONDS,
-            {"{{upstream}} {{phase}}": UPSTREAMS.quantile(95, "dial_seconds", by="upstream, phase")},
+            {"{{upstream}} {{phase}}": UPSTREAMS.quantile(95, "upstream_dial_seconds", by="upstream, phase")},
         ),
     ]
     return {"Predictions and connections": [line, dialling]}
@@ -218,7 +218,7 @@ def proxy() -> Rows:
             COUNT,
             {
                 "{{instance}} requests": select("requests_in_flight"),
-                "{{instance}} connections": select("open_connections"),
+                "{{instance}} connections": select("open_client_connections"),
             },
         ),
         lines(

@@ -15,7 +15,7 @@ use crate::upstream::Target;
 #[derive(clap::Args)]
 pub struct Args {
     /// Also dial each upstream and try its key. No tokens are generated
-    #[arg(long, env = "FIRSTLIGHT_CONNECT", value_parser = config::switch)]
+    #[arg(long)]
     connect: bool,
     #[command(flatten)]
     serve: ServeFlags,

@@ -168,7 +168,7 @@ pub struct Limits {
     pub drain_timeout: Duration,
     pub labelled_models: usize,
     /// Client connections open at once.
-    pub connections: usize,
+    pub client_connections: usize,
     /// How long a client may stop sending its request, or stop reading its answer.
     pub client_timeout: Duration,
 }
@@ -184,7 +184,7 @@ impl Default for Limits {
             connect_timeout: Duration::from_secs(5),
             drain_timeout: Duration::from_secs(300),
             labelled_models: 100,
-            connections: 50_000,
+            client_connections: 50_000,
             client_timeout: Duration::from_secs(60),
         }
     }

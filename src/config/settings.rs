@@ -24,7 +24,7 @@ pub fn limits(root: &Table) -> Result<Limits, Error> {
         "connect_timeout",
         "drain_timeout",
         "labelled_models",
-        "connections",
+        "client_connections",
         "client_timeout",
     ];
     let table = root.section("limits", &known)?;
@@ -43,7 +43,7 @@ pub fn limits(root: &Table) -> Result<Limits, Error> {
         connect_timeout: table.read("connect_timeout", Value::duration)?.unwrap_or(default.connect_timeout),
         drain_timeout: table.read("drain_timeout", Value::duration_or_zero)?.unwrap_or(default.drain_timeout),
         labelled_models: count("labelled_models")?.unwrap_or(default.labelled_models),
-        connections: count("connections")?.unwrap_or(default.connections),
+        client_connections: count("client_connections")?.unwrap_or(default.client_connections),
         client_timeout: table.read("client_timeout", Value::duration)?.unwrap_or(default.client_timeout),
     })
 }

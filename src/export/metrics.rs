@@ -34,7 +34,7 @@ pub struct Metrics {
     router: Arc<Mutex<Router>>,
     sinks: Mutex<Vec<(&'static str, DropCount)>>,
     scrapers: Mutex<Scrapers>,
-    open_connections: IntGauge,
+    open_client_connections: IntGauge,
     open_requests: IntGauge,
 }
 
@@ -61,7 +61,7 @@ impl Metrics {
             router,
             sinks: Mutex::default(),
             scrapers: Mutex::default(),
-            open_connections: gauge("open_connections"),
+            open_client_connections: gauge("open_client_connections"),
             open_requests: gauge("open_requests"),
         })
     }
@@ -110,8 +110,8 @@ impl Metrics {
         self.note(Series::ClusterUp, f64::from(up));
     }
 
-    pub fn open_connections(&self) -> &IntGauge {
-        &self.open_connections
+    pub fn open_client_connections(&self) -> &IntGauge {
+        &self.open_client_connections
     }
 
     pub fn open_requests(&self) -> &IntGauge {
@@ -138,7 +138,7 @@ impl Metrics {
         };
         exposition.add_scope(&[], &unmodelled.process);
         exposition.add(&[], &Series::LabelledModels, unmodelled.labelled_models as f64);
-        exposition.add(&[], &Series::LabelOverflows, unmodelled.label_overflows as f64);
+        exposition.add(&[], &Series::ModelLabelOverflows, unmodelled.model_label_overflows as f64);
         for (upstream, scope) in &unmodelled.upstreams {
             exposition.add_scope(&[("upstream", upstream)], scope);
         }
@@ -163,7 +163,7 @@ impl Metrics {
             exposition.add(&[], &Series::DroppedRecords(sink), dropped() as f64);
         }
         exposition.add(&[], &Series::DroppedLogLines, DROPPED_LOG_LINES.load(Ordering::Relaxed) as f64);
-        exposition.add(&[], &Series::OpenConnections, self.open_connections.get() as f64);
+        exposition.add(&[], &Series::OpenClientConnections, self.open_client_connections.get() as f64);
         exposition.add(&[], &Series::OpenRequests, self.open_requests.get() as f64);
         exposition.encode()
     }

@@ -34,7 +34,7 @@ pub enum Refusal {
     BuffersFull(usize),
     #[error("every upstream of this route is at its max_in_flight; try again")]
     AllFull,
-    #[error("too many open connections; try again, or raise `connections` under [limits]")]
+    #[error("too many open connections; try again, or raise `client_connections` under [limits]")]
     TooManyConnections,
     #[error("upstream {upstream}: {cause}")]
     Unreachable { upstream: Text, cause: String },

@@ -64,9 +64,9 @@ pub async fn accept(listener: TcpListener, workers: &[Inbox], shared: &Arc<Share
         let error = match listener.accept().await {
             Ok((stream, _)) => {
                 let config = &shared.settings.load().config;
-                let limit = config.limits.connections;
+                let limit = config.limits.client_connections;
                 if workers.iter().map(Inbox::connections).sum::<usize>() >= limit {
-                    refuse("limit", format_args!("{limit} are open; raise `connections` under [limits]"));
+                    refuse("limit", format_args!("{limit} are open; raise `client_connections` under [limits]"));
                     if let (None, Ok(place)) = (&config.listener_tls, telling.clone().try_acquire_owned()) {
                         tokio::spawn(timeout(TELLING_TIME, turn_away(stream, place)));
                     }

@@ -135,14 +135,14 @@ impl Inbox {
         // A socket belongs to the runtime that registered it.
         let Ok(stream) = stream.into_std() else { return };
         self.worker.connections.fetch_add(1, Ordering::Relaxed);
-        self.worker.proxy.shared.metrics.open_connections().inc();
+        self.worker.proxy.shared.metrics.open_client_connections().inc();
         self.runtime.spawn(connection::serve(stream, Seat(self.worker.clone())));
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.0.proxy.shared.metrics.open_connections().dec();
+        self.0.proxy.shared.metrics.open_client_connections().dec();
         self.0.connections.fetch_sub(1, Ordering::Relaxed);
     }
 }

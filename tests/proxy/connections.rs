@@ -23,7 +23,7 @@ async fn a_client_that_leaves_at_done_does_not_cost_the_connection() {
     call.send(FINISH).await;
     answer.expect(FINISH).await;
     drop(answer);
-    proxy.metric_reaches("firstlight_open_connections", 0.0).await;
+    proxy.metric_reaches("firstlight_open_client_connections", 0.0).await;
     call.end().await;
     proxy.is_at_rest().await;
     assert_eq!(round_trip(&proxy, &mut upstream, chat::streamed()).await, 0);

@@ -22,7 +22,7 @@ async fn running_out_of_descriptors() {
     close_stream(stream).await;
 
     drop(crowd);
-    proxy.metric_reaches("firstlight_open_connections", 1.0).await;
+    proxy.metric_reaches("firstlight_open_client_connections", 1.0).await;
     round_trip(&proxy, &mut upstream, chat::streamed()).await;
     assert!(proxy.metric("firstlight_refused_connections_total{reason=\"descriptors\"").await >= 1.0);
     proxy.ends_with(["unreachable", "ok", "ok"]).await;

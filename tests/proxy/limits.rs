@@ -74,7 +74,7 @@ async fn header_timeout_closes_a_connection_that_brings_no_request() {
     for client in &mut clients {
         read_until_closed(client).await;
     }
-    proxy.metric_reaches("firstlight_open_connections", 0.0).await;
+    proxy.metric_reaches("firstlight_open_client_connections", 0.0).await;
     proxy.ends_with([]).await;
 }
 
@@ -137,7 +137,7 @@ async fn labelled_models_bounds_the_labels_and_takes_only_accepted_names() {
 
 #[tokio::test]
 async fn past_the_connection_cap_a_client_is_told_why() {
-    let (proxy, mut upstream) = single(HTTP1, "[limits]\nconnections = 2").await;
+    let (proxy, mut upstream) = single(HTTP1, "[limits]\nclient_connections = 2").await;
     let stream = open_stream(&mut proxy.client(HTTP1).await, &mut upstream).await;
     let idle = raw(&proxy, "").await;
     for _ in 0..10 {
@@ -151,7 +151,7 @@ async fn past_the_connection_cap_a_client_is_told_why() {
     }
     assert_eq!(proxy.metric("firstlight_refused_connections_total{reason=\"limit\"").await, 10.0);
     drop(idle);
-    proxy.metric_reaches("firstlight_open_connections", 1.0).await;
+    proxy.metric_reaches("firstlight_open_client_connections", 1.0).await;
     round_trip(&proxy, &mut upstream, chat::streamed()).await;
     close_stream(stream).await;
     proxy.ends_with(["ok"; 2]).await;

@@ -121,7 +121,7 @@ async fn come_to_rest(proxy: &Proxy, upstreams: &[Arc<Controls>]) -> f64 {
     /// The proxy looks for closed connections every 2 s.
     const SWEPT_WITHIN: Duration = Duration::from_millis(2200);
     proxy.is_at_rest().await;
-    proxy.metric_reaches("firstlight_open_connections", 0.0).await;
+    proxy.metric_reaches("firstlight_open_client_connections", 0.0).await;
     upstreams.iter().for_each(|upstream| upstream.close_connections());
     let mut last_change = (0.0, Instant::now());
     until("steady count of descriptors", async || {

@@ -29,7 +29,7 @@ pub struct Unmodelled {
     pub process: Scope,
     pub upstreams: Scopes,
     pub labelled_models: usize,
-    pub label_overflows: u64,
+    pub model_label_overflows: u64,
 }
 
 impl Store {
@@ -107,7 +107,7 @@ impl Store {
             process: self.process.clone(),
             upstreams: self.declared.iter().chain(&self.upstreams).cloned().collect(),
             labelled_models: self.models.pairs(),
-            label_overflows: self.models.overflows(),
+            model_label_overflows: self.models.overflows(),
         }
     }
 
@@ -129,7 +129,7 @@ impl Store {
         }
         let waited = if record.stream { attempt.ttft_ms } else { succeeded.then_some(attempt.e2e_ms) };
         if let Some((waited, predicted)) = waited.zip(attempt.predicted_ms) {
-            scope.note(Series::PredictionRatio, waited / predicted);
+            scope.note(Series::WaitPredictionRatio, waited / predicted);
         }
 
         let scope = Scope::named(&mut self.upstreams, &attempt.upstream, &self.buckets, now);
@@ -174,7 +174,7 @@ fn note_answer(scope: &mut Scope, record: &Record) {
     }
     let duration = Series::Duration { stream: record.stream, outcome: record.outcome };
     scope.note_millis(duration, answering_attempt(record).map(|attempt| attempt.e2e_ms));
-    scope.note_millis(Series::MaxGap, record.max_gap_ms);
+    scope.note_millis(Series::MaxTokenGap, record.max_gap_ms);
     if let Some(speed) = record.tps {
         scope.note(Series::Speed, speed);
     }

@@ -88,9 +88,9 @@ fn an_answer_is_counted_with_its_tokens_and_cost() {
     scrape.has(&format!("cost_usd_total{{{caller}}}"), 0.5);
     scrape.has(&format!("client_retries_total{{{caller}}}"), 1.0);
     scrape.has(&format!("tokens_per_second_sum{{{pair}}}"), 198.0);
-    scrape.has(&format!("max_gap_seconds_sum{{{pair}}}"), 0.07);
-    scrape.has(&format!("prediction_ratio_sum{{{pair}}}"), 2.4);
-    scrape.has(&format!("finish_reasons_total{{{pair},reason='length'}}"), 1.0);
+    scrape.has(&format!("max_token_gap_seconds_sum{{{pair}}}"), 0.07);
+    scrape.has(&format!("wait_prediction_ratio_sum{{{pair}}}"), 2.4);
+    scrape.has(&format!("finish_reasons_total{{{pair},finish_reason='length'}}"), 1.0);
     scrape.has(&format!("invalid_tool_calls_total{{{pair}}}"), 1.0);
     assert_eq!(scrape.count("reasoning_tokens") + scrape.count("abandoned"), 0, "what did not happen has no series");
 }
@@ -104,7 +104,7 @@ fn an_upstream_is_not_blamed_for_anothers_failure() {
         "attempts_total{upstream='b',model='m',route='default',reason='best',outcome='http_error',status='503'}",
         1.0,
     );
-    scrape.has("dial_seconds_sum{upstream='b',phase='tls'}", 0.045);
+    scrape.has("upstream_dial_seconds_sum{upstream='b',phase='tls'}", 0.045);
     assert_eq!((scrape.count("requests_total"), scrape.count("client_abandoned")), (1, 0));
 }
 
