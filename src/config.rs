@@ -5,6 +5,7 @@ mod document;
 mod error;
 mod flags;
 mod model;
+mod pattern;
 mod routes;
 mod secrets;
 mod settings;
@@ -22,6 +23,7 @@ use document::Document;
 pub use error::{Error, quote};
 pub use flags::{ListenFlags, ServeFlags, SourceFlags, switch};
 pub use model::*;
+pub use pattern::Pattern;
 
 /// Looks up an environment variable. An argument, so that tests need not change the process's own.
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -1,11 +1,16 @@
 //! Configurations that are well formed but unwise: two are refused, the rest get a warning.
 
+mod routes;
+
 use std::net::{IpAddr, SocketAddr};
 
 use http::uri::Scheme;
 
 use super::error::{Error, quote};
-use super::{Config, Objective, Route, Upstream};
+use super::{Config, Upstream};
+
+/// In seconds. The queries in `grafana/` read these buckets by their exact bounds.
+const DASHBOARD_BOUNDS: [f64; 3] = [0.3, 0.5, 1.0];
 
 pub fn refuse_open_relay(config: &Config, listen: SocketAddr) -> Result<(), Error> {
     let is_open = config.clients.is_empty() && !listen.ip().to_canonical().is_loopback();
@@ -41,9 +46,9 @@ pub fn warnings(config: &Config) -> Vec<String> {
     });
     let routes = config.routes.iter().enumerate().flat_map(|(index, route)| {
         let about = move |warning| format!("route {} {warning}", quote(&route.name));
-        route_warnings(config, index).into_iter().map(about)
+        routes::warnings(config, index).into_iter().map(about)
     });
-    upstreams.chain(routes).collect()
+    upstreams.chain(routes).chain(bucket_warning(config)).collect()
 }
 
 fn upstream_warnings(config: &Config, index: usize) -> Vec<String> {
@@ -67,22 +72,15 @@ fn upstream_warnings(config: &Config, index: usize) -> Vec<String> {
     warnings
 }
 
-fn route_warnings(config: &Config, index: usize) -> Vec<String> {
-    let route = &config.routes[index];
-    let mut warnings = Vec::new();
-    let takes_all = |earlier: &&Route| earlier.prefix == route.prefix && earlier.models.is_empty();
-    if let Some(earlier) = config.routes[..index].iter().find(takes_all) {
-        warnings.push(format!("is never used: {} comes first and takes every model", quote(&earlier.name)));
-    }
-    if route.hedge_budget.is_some() && route.upstreams.len() + route.fallback.len() == 1 {
-        warnings.push("has one upstream, so it cannot hedge".to_owned());
-    }
-    for upstream in route.upstreams.iter().map(|&index| &config.upstreams[index]) {
-        if route.objective == Objective::Cost && upstream.models.values().all(|model| model.prices.is_none()) {
-            warnings.push(format!("chooses by cost, but {} has no prices", quote(&upstream.name)));
-        }
-    }
-    warnings
+fn bucket_warning(config: &Config) -> Option<String> {
+    let bounds = config.buckets.seconds.as_ref()?;
+    let missing: Vec<_> = DASHBOARD_BOUNDS.iter().filter(|bound| !bounds.contains(bound)).map(f64::to_string).collect();
+    (!missing.is_empty()).then(|| {
+        format!(
+            "`time_buckets` lacks {}. The dashboards need bounds at 0.3, 0.5 and 1 s, and the TTFT alerts at 1 s",
+            missing.join(", ")
+        )
+    })
 }
 
 /// An upstream's address, where that is known without asking DNS.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use http::{HeaderName, HeaderValue, Uri};
 use rustls::pki_types::CertificateDer;
 
+use super::Pattern;
 use crate::measure::Text;
 
 #[derive(Clone, Debug, Default)]
@@ -218,23 +219,6 @@ pub struct Probes {
     pub interval: Duration,
     /// Per upstream, in any one UTC day.
     pub daily_cap: u32,
-}
-
-/// A name in which `*` stands for any run of characters.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pattern(pub String);
-
-impl Pattern {
-    pub fn matches(&self, text: &str) -> bool {
-        let mut parts = self.0.split('*');
-        let Some(mut rest) = parts.next().and_then(|first| text.strip_prefix(first)) else { return false };
-        let Some(last) = parts.next_back() else { return rest.is_empty() };
-        for part in parts {
-            let Some(at) = rest.find(part) else { return false };
-            rest = &rest[at + part.len()..];
-        }
-        rest.ends_with(last)
-    }
 }
 
 /// Text that must reach no log.

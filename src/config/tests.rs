@@ -1,5 +1,6 @@
 mod errors;
 mod keys;
+mod warnings;
 
 use std::time::Duration;
 
@@ -166,27 +167,4 @@ fn switches_and_addresses_take_their_usual_spellings() {
     for written in ["9000", "localhost:9000", "127.0.0.1:9000"] {
         assert_eq!(Line::parse_from(["serve", "--listen", written]).flags.listen.listen.to_string(), "127.0.0.1:9000");
     }
-}
-
-#[test]
-fn settings_that_do_nothing_get_a_warning() {
-    let text = r#"
-        upstreams.a = { url = "http://a.example", api_key_env = "A_KEY", models.m = { input_price = 1 } }
-        upstreams.b = { url = "http://b.example" }
-        routes = [{ name = "x", upstreams = ["a"] }, { name = "y", upstreams = ["a"], hedge = true }]"#;
-    let wanted = [
-        "upstream `a` gets its key unencrypted, over http://",
-        "upstream `a` has no `output_price` for `m`, so its output counts as free",
-        "upstream `b` is in no route, so it gets no traffic",
-        "route `y` is never used: `x` comes first and takes every model",
-        "route `y` has one upstream, so it cannot hedge",
-    ];
-    assert_eq!(warnings(&file(text).unwrap()), wanted);
-}
-
-#[test]
-fn a_star_stands_for_any_run_of_characters() {
-    let matches = |pattern: &str, text| Pattern(pattern.into()).matches(text);
-    assert!(matches("*", "") && matches("gpt-*", "gpt-") && matches("a*b*c", "a-c-b-c") && matches("chat", "chat"));
-    assert!(!matches("chat", "chat2") && !matches("ab*ba", "aba") && !matches("*-mini", "o4-mini-high"));
 }
