@@ -10,14 +10,21 @@ use super::intake::Share;
 use crate::config::{Limits, Route};
 use crate::wire;
 
-/// The names to add, which are none for a single model's path.
+/// The names to add: every rename that a call under this route's prefix can reach, by whichever route.
+/// There are none for a single model's path.
 pub fn renamed<'a>(settings: &'a Settings, route: &'a Route, path: &str) -> Vec<&'a str> {
     if !path.trim_end_matches('/').ends_with("/models") {
         return Vec::new();
     }
-    let models = settings.members(route).flat_map(|member| &member.models);
-    let mut names: Vec<_> = models.filter(|(_, model)| model.name.is_some()).map(|(name, _)| name.as_str()).collect();
-    names.retain(|name| route.models.is_empty() || route.models.iter().any(|pattern| pattern.matches(name)));
+    let prefix = route.prefix.as_deref().unwrap_or_default();
+    let mut names = Vec::new();
+    for member in &settings.config.upstreams {
+        let renames = member.models.iter().filter(|(_, model)| model.name.is_some()).map(|(name, _)| name.as_str());
+        names.extend(renames.filter(|name| {
+            let taker = settings.route_for(prefix, Some(name));
+            member.serves(name) && taker.is_some_and(|taker| settings.members(taker).any(|it| it.name == member.name))
+        }));
+    }
     names.sort_unstable();
     names.dedup();
     names

@@ -5,9 +5,9 @@ use super::rig::*;
 const USAGE: &str = "data: {\"choices\":[],\"usage\":{\"prompt_tokens\":11,\"completion_tokens\":7}}\n\n";
 
 #[tokio::test]
-async fn the_first_route_that_matches_prefix_and_model_wins() {
-    let routes = "[[routes]]\nname = 'voice'\nprefix = '/voice'\nupstreams = ['b']\n\
-        [[routes]]\nname = 'gpt'\nmodels = ['gpt-*']\nupstreams = ['a']\n\
+async fn a_prefix_decides_first_and_then_the_first_route_that_takes_the_model() {
+    let routes = "[[routes]]\nname = 'gpt'\nmodels = ['gpt-*']\nupstreams = ['a']\n\
+        [[routes]]\nname = 'voice'\nprefix = '/voice'\nupstreams = ['b']\n\
         [[routes]]\nname = 'open'\nmodels = ['llama', 'gpt-oss']\nupstreams = ['b']";
     let (proxy, mut a, mut b) = pair("", routes).await;
     let pending = proxy.send(post("/voice/v1/chat/completions?x=1", chat::body("gpt-5", "hi"))).await;
@@ -87,6 +87,25 @@ async fn the_model_list_gains_the_renames() {
     upstream.next().await.json(200, "not a list").await;
     assert_eq!(pending.whole().await.text(), "not a list");
     proxy.ends_with(["ok"; 3]).await;
+}
+
+#[tokio::test]
+async fn the_model_list_has_the_renames_that_its_prefix_can_reach_on_any_route() {
+    let (mut a, b) = (Upstream::start(HTTP1).await, Upstream::start(HTTP1).await);
+    let renames = ["chat", "voice", "unserved", "unrouted"].map(|name| format!("models.{name}.name = 'llama'\n"));
+    let routes = "[[routes]]\nname = 'open'\nmodels = ['chat', 'unserved']\nupstreams = ['b']\n\
+        [[routes]]\nname = 'rest'\nupstreams = ['a']\n\
+        [[routes]]\nname = 'voice-gpt'\nprefix = '/voice'\nmodels = ['gpt-*']\nupstreams = ['a']\n\
+        [[routes]]\nname = 'voice-open'\nprefix = '/voice'\nmodels = ['voice']\nupstreams = ['b']";
+    let serves = "serves = ['chat', 'voice', 'unrouted']\n";
+    let proxy = Proxy::start(&[&a.table("a"), &b.table("b"), serves, &renames.concat(), routes].concat()).await;
+    for (path, wanted) in each([("/v1/models", ["gpt-5", "chat"]), ("/voice/v1/models", ["gpt-5", "voice"])]) {
+        let pending = proxy.send(get(path)).await;
+        a.next().await.json(200, r#"{"data":[{"id":"gpt-5"}]}"#).await;
+        let list: Value = serde_json::from_slice(&pending.whole().await.body).unwrap();
+        assert_eq!(list["data"].as_array().unwrap().iter().map(|model| &model["id"]).collect::<Vec<_>>(), wanted);
+    }
+    proxy.ends_with(["ok"; 2]).await;
 }
 
 #[tokio::test]
