@@ -101,8 +101,8 @@ def first_token() -> Rows:
     thresholds = [
         lines(
             "First token in time",
-            "The share of streamed requests with a token by then. One that never got a token is a miss, unless its "
-            "client left before the threshold.",
+            "The share of streamed requests with a token by then. One that never got a token is a miss, even after "
+            "a caller's own 4xx, unless its client left before the threshold.",
             SHARE,
             {name: waits(CLIENTS).within(limit) for name, limit in [("300 ms", 0.3), ("500 ms", 0.5), ("1 s", 1)]},
         ).max(1),
@@ -114,7 +114,8 @@ def first_token() -> Rows:
         ),
         lines(
             "Misses of each route's objective",
-            "Against the route's own `slo`. Above the dashed line, at 5%, it is not being met.",
+            "Against the route's own `slo`. Above the dashed line, at 5%, it is not being met. Failed requests are "
+            "misses too, callers' own 4xx included: Errors that reached applications gives their status.",
             SHARE,
             {"{{route}} {{slo}}": f"{CLIENTS.rate('slo_misses_total', by='route, slo')} / {judged}"},
             mark=0.05,

@@ -30,7 +30,12 @@ tests:
           - exp_labels: { job: j, route: voice, severity: critical }
             exp_annotations:
               summary: Over 30% of requests on route voice get their first token late or never.
-              description: On the Routing dashboard, see whether every upstream is slow or the fast ones are ejected or full; then add an upstream or capacity.
+              description: &fast_burn_runbook >-
+                Failed requests are misses too, callers' own 4xx included, so first see "Waits that never got a token"
+                on the Overview dashboard. If that explains it, "Errors that reached applications" gives the status;
+                400, 404, 413 and 422 usually need a fix in the caller, not capacity. If tokens are late instead, see on
+                Routing whether every upstream is slow or the fast ones are ejected or full; then add an upstream or
+                capacity.
       # It ends within minutes of the cause, although the long window still burns.
       - { alertname: FirstlightTTFTFastBurn, eval_time: 24m, exp_alerts: [] }
 
@@ -61,6 +66,31 @@ tests:
           - { labels: '{alertname="FirstlightTTFTSlowBurn",route="r"}', value: 1 }
           - { labels: '{alertname="FirstlightTTFTSlowBurn",route="dead"}', value: 1 }
           - { labels: '{alertname="FirstlightTTFTFastBurn",route="dead"}', value: 1 }
+
+  - name: callers' own 400s burn the objective, and the runbook says how to tell
+    interval: 1m
+    input_series:
+      - { series: 'firstlight_client_ttft_seconds_count{job="j",route="r"}', values: 0+60x20 }
+      - { series: 'firstlight_client_ttft_seconds_bucket{job="j",route="r",le="1"}', values: 0+60x20 }
+      - { series: 'firstlight_client_abandoned_wait_seconds_count{job="j",route="r",outcome="http_error"}', values: 0+60x20 }
+      - { series: 'firstlight_requests_total{job="j",route="r",model="m",outcome="ok",status="200"}', values: 0+60x20 }
+      - { series: 'firstlight_requests_total{job="j",route="r",model="m",outcome="http_error",status="400"}', values: 0+60x20 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples: [{ labels: '{alertname="FirstlightTTFTFastBurn",route="r"}', value: 1 }]
+      # The query in docs/dashboards.md.
+      - expr: sum by (app, outcome, status) (rate(firstlight_requests_total{route="r", model!="", outcome!="ok"}[5m]))
+        eval_time: 15m
+        exp_samples: [{ labels: '{outcome="http_error",status="400"}', value: 1 }]
+    alert_rule_test:
+      - alertname: FirstlightTTFTFastBurn
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { job: j, route: r, severity: critical }
+            exp_annotations:
+              summary: Over 30% of requests on route r get their first token late or never.
+              description: *fast_burn_runbook
 
   - name: a model that halves its speed is a regression, and one that was always slow is not
     interval: 1m

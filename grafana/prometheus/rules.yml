@@ -3,7 +3,7 @@ groups:
   - name: firstlight-objective
     rules:
       # A route is judged by its own `slo.ttft_p95`, or else against 1 s. A request that never got a token is a miss,
-      # unless its client left before the threshold. Prometheus 3 stores the bound 1 as 1.0.
+      # even after a caller's own 4xx, unless its client left before the threshold. Prometheus 3 stores the bound 1 as 1.0.
       - record: route:firstlight_ttft_judged:rate5m
         expr: |
           sum by (job, route) (rate(firstlight_slo_requests_total{slo="ttft_p95"}[5m]))
@@ -47,7 +47,11 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: Over 30% of requests on route {{ $labels.route }} get their first token late or never.
-          description: On the Routing dashboard, see whether every upstream is slow or the fast ones are ejected or full; then add an upstream or capacity.
+          description: >-
+            Failed requests are misses too, callers' own 4xx included, so first see "Waits that never got a token" on
+            the Overview dashboard. If that explains it, "Errors that reached applications" gives the status; 400, 404,
+            413 and 422 usually need a fix in the caller, not capacity. If tokens are late instead, see on Routing
+            whether every upstream is slow or the fast ones are ejected or full; then add an upstream or capacity.
       - alert: FirstlightTTFTSlowBurn
         expr: |
           route:firstlight_ttft_burn:rate6h > 2
@@ -57,7 +61,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Over 10% of requests on route {{ $labels.route }} have been missing their TTFT objective.
-          description: On the Comparison dashboard, see whether prompts grew or an upstream slowed; if this is normal for the route, give it an slo that fits.
+          description: >-
+            Failed requests are misses too, callers' own 4xx included, so first see "Waits that never got a token" and
+            "Errors that reached applications" on the Overview dashboard. If tokens are late instead, see on Comparison
+            whether prompts grew or an upstream slowed; if this is normal for the route, give it an slo that fits.
 
   - name: firstlight-upstreams
     rules:
@@ -145,4 +152,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} cannot reach Valkey or Redis."
-          description: Requests go on without shared affinity and cooldowns. Restore the store, and the link heals by itself.
+          description: Requests go on without shared affinity and cooldowns. `firstlight check --connect` there names the cause, and the link heals by itself.
