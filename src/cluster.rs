@@ -7,6 +7,7 @@ mod layout;
 mod link;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -20,6 +21,7 @@ use crate::queue::lock;
 use crate::route::{Router, stored_key};
 use layout::Question;
 use link::{Line, Link};
+pub use trial::{Trial, trial};
 
 /// News that waits for the server. Past this, further news stays with this replica.
 const OUTBOX: usize = 10_000;

@@ -18,7 +18,7 @@ mod upstreams;
 
 use std::path::Path;
 
-pub use advice::warnings;
+pub use advice::{closed_page_warning, warnings};
 use document::Document;
 pub use error::{Error, quote};
 pub use flags::{ListenFlags, ServeFlags, SourceFlags, switch};

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import signal
 import socket
 import statistics
@@ -15,9 +16,10 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 BINARY, SCRATCH = sys.argv[1], Path(sys.argv[2])
-PASSWORD, CLIENT_KEY, PROMPT = "redis-password", "sk-private-key", "a private prompt "
+PASSWORD, CLIENT_KEY, PROMPT = "redis-p@ss/w#rd", "sk-private-key", "a private prompt "
 DOCUMENTED_RIGHTS = "+get +psetex +xadd +xread +expire +time +select ~firstlight:*"
 numbers = itertools.count()
 # The upstream and the model of each request, in order.
@@ -28,6 +30,9 @@ running = ExitStack()
 class Upstream(BaseHTTPRequestHandler):
     name = ""
     disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        self.reply(200, {"data": []})
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -81,13 +86,25 @@ def wait_until(what: str, holds: Callable[[], object]) -> None:
     raise AssertionError(f"still waiting for {what}")
 
 
+def certify(name: str, *options: str) -> None:
+    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    command += ["-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem", *options]
+    subprocess.run(command, cwd=SCRATCH, capture_output=True, check=True)
+
+
 class Redis:
     def __init__(self) -> None:
-        self.port = free_port()
+        self.port, self.tls_port = free_port(), free_port()
+        self.login = f"replica:{quote(PASSWORD, safe='')}"
+        certify("ca")
+        leaf = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE"]
+        certify("redis", "-CA", "ca.pem", "-CAkey", "ca.key", *leaf)
 
     def start(self) -> None:
         options = ["--bind", "127.0.0.1", "--port", self.port, "--save", "", "--dir", SCRATCH]
         options += ["--user", "replica", "on", f">{PASSWORD}", *DOCUMENTED_RIGHTS.split()]
+        options += ["--user", "rightless", "on", ">word", "--tls-port", self.tls_port, "--tls-auth-clients", "no"]
+        options += ["--tls-cert-file", SCRATCH / "redis.pem", "--tls-key-file", SCRATCH / "redis.key"]
         self.process = spawn(SCRATCH / "redis.log", "redis-server", *options)
 
     def ask(self, *words: str) -> list[str]:
@@ -124,7 +141,7 @@ class Replica:
 
 
 def configure(redis: Redis) -> None:
-    url = f"redis://replica:{PASSWORD}@127.0.0.1:{redis.port}"
+    url = f"redis://{redis.login}@127.0.0.1:{redis.port}"
     lines = ["[history]", "enabled = false", "[cluster]", f'redis_url = "{url}"']
     for name in "ab":
         lines += [
@@ -137,6 +154,27 @@ def configure(redis: Redis) -> None:
         lines += ["[[routes]]", f'name = "{route}"', f'prefix = "/{route}"', f"upstreams = {order}"]
         lines.append(f'objective = "{objective}"')
     (SCRATCH / "replicas.toml").write_text("\n".join(lines))
+
+
+def check_names_the_fault(redis: Redis) -> None:
+    plain, tls = f"127.0.0.1:{redis.port}", f"127.0.0.1:{redis.tls_port}"
+
+    def check(url: str, words: str, **variables: str) -> None:
+        command = [BINARY, "check", "--connect", "--config", str(SCRATCH / "replicas.toml")]
+        environment = os.environ | variables | {"FIRSTLIGHT_REDIS_URL": url}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        said = done.stdout + done.stderr
+        assert words in said.partition("Redis at ")[2] and "redis-p" not in said, said
+        assert done.returncode == (0 if words == ": ok" else 1), said
+
+    check(f"valkey://{redis.login}@{plain}/1", ": ok")
+    check(f"redis://{redis.login}x@{plain}", "rejected the user or password")
+    check(f"redis://rightless:word@{plain}", "lacks a right")
+    check(f"rediss://{redis.login}@{tls}", "certificate is not trusted")
+    check(f"rediss://{redis.login}@{tls}", ": ok", SSL_CERT_FILE=str(SCRATCH / "ca.pem"))
+    redis.ask("CONFIG", "SET", "requirepass", "word")
+    check(f"redis://{plain}", "wants a password")
+    redis.ask("-a", "word", "CONFIG", "SET", "requirepass", "")
 
 
 def store_on_b(replica: Replica) -> str:
@@ -196,6 +234,7 @@ def main() -> None:
     links_are(False)
     redis.start()
     links_are(True)
+    check_names_the_fault(redis)
     follow_ups_go_straight_home(first, second)
     conversations_keep_their_cache(first, second)
     assert first.call("ab", model="limited")[0] == ["a", "b"]
@@ -225,7 +264,7 @@ def main() -> None:
     assert first.call("ab", model="limited again")[0] == ["a", "b"]
     cooldown_is_known(second, "limited again")
     assert second.call("ab", previous_response_id=meanwhile)[0] == ["b"]
-    assert PASSWORD not in first.log.read_text()
+    assert "redis-p" not in first.log.read_text()
     print(f"redis: a 20 ms request takes {healthy:.0f} ms with Redis healthy, {hung:.0f} hung and {dead:.0f} dead")
 
 

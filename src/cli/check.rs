@@ -6,15 +6,17 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join, join_all};
 
+use crate::cluster;
 use crate::config::{self, Config, Route, ServeFlags, Upstream};
 use crate::upstream::Target;
+use connect::Finding;
 
 /// Takes `serve`'s flags, so that it refuses exactly what `serve` would.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also dial each upstream and try its key. No tokens are generated
+    /// Also dial each upstream and try its key, and log in to Redis. No tokens are generated
     #[arg(long)]
     connect: bool,
     #[command(flatten)]
@@ -27,28 +29,52 @@ pub fn run(args: Args) -> super::Exit {
     let targets = targets.collect::<Result<Vec<_>, _>>()?;
     let mut out = std::io::stdout();
     writeln!(out, "{}", summary(&config))?;
-    for warning in config::warnings(&config) {
+    let closed_page = config::closed_page_warning(&config, &args.serve.listen);
+    for warning in config::warnings(&config).iter().map(String::as_str).chain(closed_page) {
         writeln!(out, "warning: {warning}")?;
     }
     writeln!(out, "The configuration is valid.")?;
-    if !args.connect {
-        return Ok(ExitCode::SUCCESS);
-    }
+    if args.connect { try_connections(&config, &targets, &mut out) } else { Ok(ExitCode::SUCCESS) }
+}
 
+fn try_connections(config: &Config, targets: &[Target], out: &mut impl Write) -> super::Exit {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let trials = config.upstreams.iter().zip(&targets).map(|(upstream, target)| connect::trial(upstream, target));
-    let trials = runtime.block_on(join_all(trials));
+    let trials = config.upstreams.iter().zip(targets).map(|(upstream, target)| connect::trial(upstream, target));
+    let redis = OptionFuture::from(config.redis_url.as_ref().map(cluster::trial));
+    let (trials, redis) = runtime.block_on(join(join_all(trials), redis));
     // A DNS lookup that timed out is still running.
     runtime.shutdown_background();
+
     let rows = config.upstreams.iter().zip(&trials).map(|(upstream, trial)| {
         let [dns, tcp, tls] = [trial.times.dns, trial.times.tcp, trial.times.tls].map(milliseconds);
         [upstream.name.to_string(), dns, tcp, tls, trial.finding.to_string()]
     });
     writeln!(out, "\n{}", table(["upstream", "DNS", "TCP", "TLS", "result"], rows))?;
-    match trials.iter().filter(|trial| trial.finding.is_failure()).count() {
-        0 => Ok(ExitCode::SUCCESS),
-        failed => Err(format!("{failed} of {} upstreams failed", trials.len()).into()),
+    for (upstream, trial) in config.upstreams.iter().zip(&trials) {
+        if matches!(trial.finding, Finding::Unverified(_)) {
+            writeln!(
+                out,
+                "warning: the key and path of {} could not be verified. Either its URL is wrong, or it has neither a \
+                 model list nor chat completions. Send it a real request to tell",
+                config::quote(&upstream.name)
+            )?;
+        }
     }
+
+    let mut failures = Vec::new();
+    match trials.iter().filter(|trial| trial.finding.is_failure()).count() {
+        0 => {}
+        failed => failures.push(format!("{failed} of {} upstreams failed", trials.len())),
+    }
+    match redis.transpose()? {
+        Some(cluster::Trial { address, failure: Some(cause) }) => {
+            writeln!(out, "\nRedis at {address}: FAILED: {cause}")?;
+            failures.push("Redis is not usable".to_owned());
+        }
+        Some(cluster::Trial { address, failure: None }) => writeln!(out, "\nRedis at {address}: ok")?,
+        None => {}
+    }
+    if failures.is_empty() { Ok(ExitCode::SUCCESS) } else { Err(failures.join(", and ").into()) }
 }
 
 /// What the configuration was understood to mean.

@@ -10,6 +10,7 @@ use redis::{AsyncConnectionConfig, Client, RedisResult};
 use tokio::sync::mpsc::Receiver;
 
 use super::layout::{self, Cursor, Polled};
+use super::trial::explain;
 use crate::export::Metrics;
 use crate::queue::lock;
 use crate::route::{News, Router};
@@ -72,7 +73,8 @@ impl Link {
             if self.is_up.replace(false) != Some(false) {
                 self.metrics.cluster_up(false);
                 let address = self.client.get_connection_info().addr();
-                tracing::warn!("Redis at {address} is not usable, so this replica routes alone until it is: {error}");
+                let cause = explain(&error);
+                tracing::warn!("Redis at {address} is not usable, so this replica routes alone until it is: {cause}");
             }
             tokio::time::sleep(Duration::from_millis(rand::random_range(RECONNECT_MILLIS))).await;
         }
@@ -80,10 +82,7 @@ impl Link {
 
     /// One connection's life.
     async fn converse(&mut self) -> RedisResult<()> {
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(CONNECT_TIMEOUT))
-            .set_response_timeout(Some(RESPONSE_TIMEOUT));
-        let mut connection = self.client.get_multiplexed_async_connection_with_config(&config).await?;
+        let mut connection = connect(&self.client).await?;
         let mut cursor = Cursor::at_start();
         loop {
             self.exchange(&mut connection, &mut cursor).await?;
@@ -114,4 +113,11 @@ impl Link {
         }
         Ok(())
     }
+}
+
+pub async fn connect(client: &Client) -> RedisResult<MultiplexedConnection> {
+    let config = AsyncConnectionConfig::new()
+        .set_connection_timeout(Some(CONNECT_TIMEOUT))
+        .set_response_timeout(Some(RESPONSE_TIMEOUT));
+    client.get_multiplexed_async_connection_with_config(&config).await
 }

@@ -7,7 +7,7 @@ use std::net::{IpAddr, SocketAddr};
 use http::uri::Scheme;
 
 use super::error::{Error, quote};
-use super::{Config, Upstream};
+use super::{Config, ListenFlags, Upstream};
 
 /// In seconds. The queries in `grafana/` read these buckets by their exact bounds.
 const DASHBOARD_BOUNDS: [f64; 3] = [0.3, 0.5, 1.0];
@@ -49,6 +49,15 @@ pub fn warnings(config: &Config) -> Vec<String> {
         routes::warnings(config, index).into_iter().map(about)
     });
     upstreams.chain(routes).chain(bucket_warning(config)).collect()
+}
+
+/// No refusal: a port that is open only for Prometheus and health checks is a sound set-up.
+pub fn closed_page_warning(config: &Config, flags: &ListenFlags) -> Option<&'static str> {
+    let is_closed = config.admin_token.is_none() && !flags.open_admin && !flags.admin.ip().to_canonical().is_loopback();
+    is_closed.then_some(
+        "the live page answers 403, because --admin is off loopback with no token. \
+         Set FIRSTLIGHT_ADMIN_TOKEN, or add --open-admin if anyone who can connect may see it",
+    )
 }
 
 fn upstream_warnings(config: &Config, index: usize) -> Vec<String> {

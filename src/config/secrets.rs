@@ -57,11 +57,11 @@ pub fn admin_token(root: &Table) -> Result<Option<Secret>, Error> {
 }
 
 pub fn redis_url(root: &Table) -> Result<Option<Secret>, Error> {
-    const FORM: &str = "must be a URL such as redis://HOST:6379 or rediss://USER:PASSWORD@HOST:6380/0";
-    let is_valid = |url: &Secret| redis::IntoConnectionInfo::into_connection_info(url.0.as_str()).is_ok();
+    const FORM: &str = "must be a URL such as redis://HOST:6379 or rediss://USER:PASSWORD@HOST:6380/0. \
+        Percent-encode the password: @ as %40, / as %2F, # as %23, ? as %3F and % as %25";
     let section = root.section("cluster", &["redis_url", "redis_url_env", "redis_url_file"])?;
     if let Some(url) = overriding(root, REDIS_URL)? {
-        return if is_valid(&url) { Ok(Some(url)) } else { Err(Error::new(format!("{REDIS_URL} {FORM}"))) };
+        return if is_redis_url(&url) { Ok(Some(url)) } else { Err(Error::new(format!("{REDIS_URL} {FORM}"))) };
     }
     let url = match (section.get("redis_url"), read(&section, "redis_url")?) {
         (Some(written), Some(_)) => return Err(written.invalid("is also given by variable or file. Keep one of them")),
@@ -69,11 +69,19 @@ pub fn redis_url(root: &Table) -> Result<Option<Secret>, Error> {
         (None, named) => named,
     };
     match url {
-        Some(url) if !is_valid(&url) => {
+        Some(url) if !is_redis_url(&url) => {
             Err(section.get("redis_url").unwrap_or(section.whole).error(&format!("`redis_url` {FORM}")))
         }
         url => Ok(url),
     }
+}
+
+fn is_redis_url(Secret(url): &Secret) -> bool {
+    // A bare `/`, `?` or `#` ends the host early. Part of the password would then be dialled and logged as the host.
+    let rest = url.split_once("://").map_or("", |(_, rest)| rest);
+    let is_cut_short =
+        rest.split_once(['/', '?', '#']).is_some_and(|(host, tail)| !host.is_empty() && tail.contains('@'));
+    !is_cut_short && redis::IntoConnectionInfo::into_connection_info(url.as_str()).is_ok()
 }
 
 /// A variable that outranks the file. Empty counts as unset, which is how Compose and Helm leave one out.

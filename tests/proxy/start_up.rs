@@ -1,4 +1,8 @@
-//! What the proxy says when it starts, and when it will not.
+//! What the proxy says when it starts, when it will not, and when it is checked beforehand.
+
+use std::net::SocketAddr;
+
+use tokio::process::Command;
 
 use super::rig::*;
 
@@ -53,4 +57,46 @@ async fn it_will_not_be_an_open_relay() {
     let upstream = Upstream::start(HTTP1).await;
     let launch = Launch::new(&(upstream.table("a") + "api_key_env = 'KEY'")).env("KEY", "held");
     assert_one_message(&launch.env("FIRSTLIGHT_LISTEN", "0.0.0.0:0").refused().await, &["--open-relay"]);
+}
+
+/// The exit status and output of `firstlight check` with nothing in its environment but `variables`.
+async fn check(upstream: SocketAddr, flags: &[&str], variables: &[(&str, &str)]) -> (Option<i32>, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_firstlight"));
+    command.args(["check", "--upstream", &format!("a=http://{upstream}/v1")]).args(flags);
+    command.env_clear().envs(variables.iter().copied()).kill_on_drop(true);
+    let output = soon("exit", command.output()).await.unwrap();
+    (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[tokio::test]
+async fn check_dials_only_when_its_flag_says_so() {
+    let (_socket, closed) = closed_port();
+    let redis = format!("redis://:hunter2@{closed}");
+    let variables = [("FIRSTLIGHT_CONNECT", "1"), ("FIRSTLIGHT_REDIS_URL", &redis)];
+    assert_eq!(check(closed, &[], &variables).await.0, Some(0));
+
+    let (status, said) = check(closed, &["--connect"], &variables).await;
+    assert!(status == Some(1) && !said.contains("hunter2"), "{said}");
+    assert_has(&said, &format!("Redis at {closed}: FAILED"));
+    assert_has(&said, "error: 1 of 1 upstreams failed, and Redis is not usable");
+}
+
+#[tokio::test]
+async fn check_says_what_it_could_not_verify() {
+    let mut upstream = Upstream::start(HTTP1).await;
+    let checking = check(upstream.address, &["--connect"], &[]);
+    let ((status, said), ()) = tokio::join!(checking, async {
+        for _ in 0..2 {
+            upstream.next_whole().await.json(404, "{}").await;
+        }
+    });
+    assert_eq!(status, Some(0));
+    assert_has(&said, "UNVERIFIED: it answered 404");
+    assert_has(&said, "warning: the key and path of `a` could not be verified");
+}
+
+#[tokio::test]
+async fn check_warns_of_a_closed_live_page() {
+    let (_socket, closed) = closed_port();
+    assert_has(&check(closed, &["--admin", "0.0.0.0:7381"], &[]).await.1, "warning: the live page answers 403");
 }

@@ -28,7 +28,8 @@ pub enum Finding {
     KeyRefused(StatusCode),
     AnswersAnyone,
     WantsClientsKey,
-    Unclear(StatusCode),
+    /// No failure: a right URL can lack both of the paths that are tried.
+    Unverified(StatusCode),
     Failed(String),
 }
 
@@ -45,7 +46,7 @@ impl std::fmt::Display for Finding {
             Self::KeyRefused(status) => write!(f, "FAILED: key rejected ({status}); check it and `api_key_header`"),
             Self::AnswersAnyone => write!(f, "ok: it answers without a key"),
             Self::WantsClientsKey => write!(f, "ok: it wants a key, which clients must bring"),
-            Self::Unclear(status) => write!(f, "unclear: it answered {status}; check the URL's path"),
+            Self::Unverified(status) => write!(f, "UNVERIFIED: it answered {status}; check the URL's path"),
             Self::Failed(cause) => write!(f, "FAILED: {cause}"),
         }
     }
@@ -65,7 +66,7 @@ pub async fn trial(upstream: &Upstream, target: &Target) -> Trial {
 /// A key counts as accepted only where the same request is turned away without it.
 async fn question(upstream: &Upstream, target: &Target, pool: &Pool) -> Result<Finding, BoxError> {
     let key = upstream.key.as_ref();
-    let mut finding = Finding::Unclear(StatusCode::NOT_FOUND);
+    let mut finding = Finding::Unverified(StatusCode::NOT_FOUND);
     for question in &QUESTIONS {
         let Answer { status, wants_other_key } = match ask(question, key, target, pool).await {
             Err(_) if finding == Finding::AnswersAnyone => break,
@@ -88,7 +89,7 @@ async fn question(upstream: &Upstream, target: &Target, pool: &Pool) -> Result<F
             Some(_) if is_understood => Finding::AnswersAnyone,
             _ if finding == Finding::AnswersAnyone => finding,
             _ if status.is_server_error() => Finding::Failed(format!("it answered {status}")),
-            _ => Finding::Unclear(status),
+            _ => Finding::Unverified(status),
         };
     }
     Ok(finding)
@@ -177,7 +178,7 @@ mod tests {
             ([404, 404, 422, 401], Finding::KeyAccepted),
             ([200, 200, 400, 400], Finding::AnswersAnyone),
             ([200, 200, 500, 500], Finding::AnswersAnyone),
-            ([404, 404, 404, 404], Finding::Unclear(StatusCode::NOT_FOUND)),
+            ([404, 404, 404, 404], Finding::Unverified(StatusCode::NOT_FOUND)),
             ([503, 503, 503, 503], Finding::Failed("it answered 503 Service Unavailable".into())),
         ] {
             assert_eq!(finding(statuses, true).await, wanted, "{statuses:?}");

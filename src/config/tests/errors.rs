@@ -86,3 +86,14 @@ fn a_key_pasted_into_the_wrong_place_is_not_printed() {
         assert!(!error.contains(&SECRET[4..12]), "{error}");
     }
 }
+
+#[test]
+fn a_redis_password_that_breaks_its_url_is_told_to_be_percent_encoded() {
+    let load = |url: &str| file(&format!("{ONE}[cluster]\nredis_url = '{url}'"));
+    for url in ["redis://:p@ss/w#rd@h", "redis://:p@ss#word@h", "redis://user:12?34@h", "rediss://:pass/word@h"] {
+        assert!(load(url).unwrap_err().contains("Percent-encode the password"), "{url}");
+    }
+    for url in ["redis://:p%40ss%2Fw%23rd@h/1", "valkey://u:p@h", "valkeys://h", "redis+unix:///run/redis@1.sock"] {
+        assert!(load(url).is_ok(), "{url}");
+    }
+}
