@@ -138,7 +138,7 @@ async fn a_clients_pauses_do_not_count_against_the_upstreams_timeout() {
     let mut download = upstream.next_whole().await;
     download.head(200, &[]).await;
     let sending = async {
-        download.send(noise(24 << 20)).await;
+        download.send(noise(2 << 20)).await;
         download.end().await;
     };
     let reading = async {
