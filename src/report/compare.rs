@@ -1,27 +1,27 @@
 //! Two periods, or two benchmark runs, side by side.
 
 mod change;
+mod names;
 mod shift;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 use jiff::tz::TimeZone;
 
-use self::change::{Change, Figure, Request};
+use self::change::{Change, Figure, Request, is_unanswered};
+use self::names::Names;
 use super::distribution::Distribution;
 use super::document::{Cell, Chart, Column, Document, Table, Unit, counted};
+use super::estimate::Mean;
 use super::group::{Dimension, Groups, Key, cells, label, prompt_tokens};
 use super::sample::Reservoir;
 use super::significance::holm;
 use super::summary::{Summary, share};
-use crate::measure::{Record, Text};
+use crate::measure::{Outcome, Record};
 
 const MOST_GROUPS: usize = 200;
 /// Enough to see a change of 5%, and with every group full 100 MiB.
 const TESTED_REQUESTS: usize = 8_192;
-const MOST_NAMES: usize = 32;
 const MOST_FINDINGS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,10 @@ pub struct Comparison {
 struct Period {
     summary: Summary,
     sample: Reservoir<Request, TESTED_REQUESTS>,
+    unanswered: u64,
     prompts: Distribution,
+    /// Tokens in the answers that were completed.
+    answers: Mean,
     served_models: Names,
     fingerprints: Names,
 }
@@ -56,6 +59,10 @@ impl Comparison {
         period.summary.add(record);
         period.sample.offer(|| Request::of(record));
         period.prompts.extend(prompt_tokens(record).map(|tokens| tokens as f64));
+        period.unanswered += u64::from(is_unanswered(record));
+        if let (Outcome::Ok, Some(tokens)) = (record.outcome, record.output_tokens) {
+            period.answers.add(tokens as f64);
+        }
         period.served_models.add(&record.served_model);
         period.fingerprints.add(&record.fingerprint);
     }
@@ -66,13 +73,12 @@ impl Comparison {
             period.sample.items.sort_by_key(|request| request.millisecond);
         }
         let groups = self.groups.sorted();
-        let test = |periods| Figure::ALL.map(|figure| (figure, Change::test(figure, periods))).into();
+        let test = |periods| Figure::to_test(periods).map(|figure| (figure, Change::test(figure, periods))).collect();
         let mut tested: Vec<Tested> = groups.iter().map(|(_, periods)| test(periods)).collect();
         let changes = tested.iter_mut().flatten().filter_map(|(_, change)| change.as_mut());
         let mut p_values: Vec<&mut f64> = changes.map(|change| &mut change.p_value).collect();
         holm(&mut p_values);
-        let is_timed =
-            |tested: &&Tested| tested.iter().any(|(figure, change)| *figure != Figure::Errors && change.is_some());
+        let is_timed = |tested: &&Tested| tested.iter().any(|(figure, change)| !figure.is_share() && change.is_some());
         let timed = tested.iter().filter(is_timed).count();
 
         let mut table = Table::new("changes", "Before and after", self.groups.columns());
@@ -128,7 +134,7 @@ impl Comparison {
                 row.extend([
                     side.into(),
                     counts.requests.into(),
-                    counts.no_token.into(),
+                    period.unanswered.into(),
                     period.prompt_size().into(),
                     Cell::from(period.answer_size()).estimated_if(counts.estimated > 0),
                     share(counts.cache_hits, counts.cache_reported).into(),
@@ -148,7 +154,7 @@ impl Period {
     }
 
     fn answer_size(&self) -> Option<f64> {
-        share(self.summary.counts.output_tokens, self.summary.counts.ok).filter(|&tokens| tokens > 0.0)
+        self.answers.value().filter(|&tokens| tokens > 0.0)
     }
 }
 
@@ -164,7 +170,7 @@ fn row(key: &Key, periods: &[Period; 2], figure: Figure, change: Option<&Change>
         Some(Some(false)) => "better",
     };
     let (figure_key, name, _) = figure.names();
-    let size = change.filter(|_| figure != Figure::Errors).map(Change::cell).into();
+    let size = change.filter(|_| !figure.is_share()).map(Change::cell).into();
     let mut row = cells(key);
     row.extend([figure_key.into(), name.into(), before, after, size, verdict.into(), change.map(|c| c.p_value).into()]);
     Some(row)
@@ -172,10 +178,8 @@ fn row(key: &Key, periods: &[Period; 2], figure: Figure, change: Option<&Change>
 
 fn describe(figure: Figure, change: &Change) -> Option<String> {
     let verdict = if change.is_worse(figure)? { "worse" } else { "better" };
-    let size = match figure {
-        Figure::Errors => format!("{:+.1} points", change.size * 100.0),
-        _ => Unit::Change.show(change.size),
-    };
+    let size =
+        if figure.is_share() { format!("{:+.1} points", change.size * 100.0) } else { Unit::Change.show(change.size) };
     Some(format!("{} {size} ({verdict})", figure.names().1))
 }
 
@@ -227,47 +231,5 @@ fn note_circumstances(document: &mut Document, key: &Key, [before, after]: &[Per
             let [from, to] = [from, to].map(|tokens| Unit::Count.show(tokens));
             document.note(format!("The {what} of {group} went from about {from} to {to} tokens. {consequence}"));
         }
-    }
-}
-
-/// How often each of the first few names was seen.
-#[derive(Default)]
-struct Names(BTreeMap<Text, u64>);
-
-impl Names {
-    fn add(&mut self, name: &Option<Text>) {
-        let Some(name) = name else { return };
-        if let Some(count) = self.0.get_mut(name) {
-            *count += 1;
-        } else if self.0.len() < MOST_NAMES {
-            self.0.insert(name.clone(), 1);
-        }
-    }
-
-    fn share(&self, name: &str) -> f64 {
-        share(self.0.get(name).copied().unwrap_or(0), self.0.values().sum()).unwrap_or(0.0)
-    }
-
-    /// Providers serve from several builds at once, so only a name that came, went or moved a long way counts.
-    fn differs_from(&self, other: &Self) -> bool {
-        let moved = |name: &Text| {
-            let (here, there) = (self.share(name), other.share(name));
-            (here - there).abs() >= if here.min(there) == 0.0 { 0.05 } else { 0.4 }
-        };
-        !self.0.is_empty() && !other.0.is_empty() && self.0.keys().chain(other.0.keys()).any(moved)
-    }
-
-    fn commonest(&self) -> Option<&str> {
-        self.0.iter().max_by_key(|(_, count)| **count).map(|(name, _)| name.as_str())
-    }
-
-    fn list(&self) -> String {
-        let mut names: Vec<&Text> = self.0.keys().collect();
-        names.sort_by_key(|name| std::cmp::Reverse(self.0[*name]));
-        if let [name] = names[..] {
-            return name.to_string();
-        }
-        let with_share = |name: &&Text| format!("{name} ({:.0}%)", self.share(name) * 100.0);
-        names.iter().take(4).map(with_share).collect::<Vec<_>>().join(" and ")
     }
 }

@@ -1,5 +1,6 @@
 //! A report from start to end: which records, which question, and what the reader must know about the data.
 
+mod scan;
 #[cfg(test)]
 pub mod tests;
 
@@ -9,21 +10,20 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use self::scan::{Counting, Seen};
 use super::compare::{Comparison, Side};
 use super::document::{Document, counted};
 use super::filter::Filter;
 use super::group::{Dimension, Groups};
-use super::input::{Input, Reading};
+use super::input::Input;
 use super::matrix::add_matrix;
 use super::period::{Coverage, Period, show_time};
 use super::rank::{Ranking, Use};
 use super::summary::Summary;
 use super::trace::Chains;
-use super::tries::FailedTries;
 use super::upstreams::Upstreams;
 use crate::history;
 use crate::measure::{Record, Source};
-use crate::wire::Api;
 
 /// A full group takes about 40 KiB.
 const MOST_GROUPS: usize = 4_000;
@@ -68,14 +68,6 @@ pub enum Error {
     Spill(io::Error),
 }
 
-/// What the scan saw.
-#[derive(Default)]
-struct Seen {
-    reading: Reading,
-    matched: Coverage,
-    not_inference: u64,
-}
-
 impl Query {
     pub fn answer(&self, question: &Question) -> Result<Document, Error> {
         match question {
@@ -98,43 +90,32 @@ impl Query {
 
     fn matrix(&self) -> Result<Document, Error> {
         let mut groups = Groups::<Summary>::new(&self.by, self.zone.clone(), MOST_GROUPS);
-        let (mut upstreams, mut tries) = (Upstreams::default(), FailedTries::default());
-        let seen = self.scan(&self.period, |record, matches| {
-            if matches {
-                groups.of(record).add(record);
-                upstreams.add(record);
-            }
-            tries
-                .passed_on(record)
-                .filter(|failed| self.filter.matches(failed))
-                .for_each(|failed| upstreams.add_failure(&failed));
+        let (mut upstreams, counting) = (Upstreams::default(), self.counting());
+        let seen = self.scan(&self.period, counting, |chosen| {
+            chosen.for_each(counting, |record| groups.of(record).add(record));
+            chosen.only_try().into_iter().for_each(|record| upstreams.add(record));
+            chosen.tries.iter().for_each(|tried| upstreams.add_try(tried));
         })?;
+        let split = split_note(&seen);
         Ok(self.document("Latency report", seen, |document| {
             add_matrix(document, &groups);
+            document.notes.extend(split);
             upstreams.finish(document, &self.zone);
         }))
     }
 
     fn traces(&self, listed: usize) -> Result<Document, Error> {
         let mut chains = Chains::new(&self.by, self.zone.clone());
-        let seen = self.scan(&self.period, |record, matches| {
-            if matches {
-                chains.add(record);
-            }
-        })?;
+        let seen = self.scan(&self.period, Counting::Requests, |chosen| chains.add(chosen.request))?;
         let totals = chains.finish(listed).map_err(Error::Spill)?;
         Ok(self.document("Waits by trace", seen, |document| totals.add_to(document)))
     }
 
     fn rank(&self, purpose: Use) -> Result<Document, Error> {
-        let (mut ranking, mut tries) = (Ranking::new(purpose, &self.by, self.zone.clone()), FailedTries::default());
-        let seen = self.scan(&self.period, |record, matches| {
-            if matches {
-                ranking.add(record);
-            }
-            if let Some(failed) = tries.first(record).filter(|failed| self.filter.matches(failed)) {
-                ranking.add(&failed);
-            }
+        let mut ranking = Ranking::new(purpose, &self.by, self.zone.clone());
+        let seen = self.scan(&self.period, Counting::Tries, |chosen| {
+            chosen.only_try().into_iter().for_each(|record| ranking.add(record));
+            chosen.tries.iter().for_each(|tried| ranking.add_try(tried));
         })?;
         Ok(self.document(&format!("Best for {}", purpose.name()), seen, |document| ranking.finish(document)))
     }
@@ -142,11 +123,12 @@ impl Query {
     fn compare(&self, sides: &[(Period, Filter); 2]) -> Result<Document, Error> {
         let [(before, _), (after, _)] = sides;
         let (mut comparison, mut covered) = (Comparison::new(&self.by, self.zone.clone()), [Coverage::default(); 2]);
-        let seen = self.scan(&(before.start.min(after.start)..before.end.max(after.end)), |record, matches| {
+        let (both, counting) = (before.start.min(after.start)..before.end.max(after.end), self.counting());
+        let seen = self.scan(&both, counting, |chosen| {
             for (side, (period, filter)) in [Side::Before, Side::After].into_iter().zip(sides) {
-                if matches && period.contains(&record.time) && filter.matches(record) {
-                    covered[side as usize].add(record.time);
-                    comparison.add(side, record);
+                if period.contains(&chosen.request.time) && filter.matches(chosen.request) {
+                    covered[side as usize].add(chosen.request.time);
+                    chosen.for_each(counting, |record| comparison.add(side, record));
                 }
             }
         })?;
@@ -156,26 +138,9 @@ impl Query {
             document.fact(&name.to_lowercase(), coverage.to_json());
         }
         comparison.finish(&mut document);
+        document.notes.extend(split_note(&seen));
         self.describe_input(&mut document, seen, covered.iter().any(|side| side.count == 0));
         Ok(document)
-    }
-
-    /// Visits the records in `period`, each with whether it passes the filter.
-    fn scan(&self, period: &Period, mut visit: impl FnMut(&Record, bool)) -> Result<Seen, Error> {
-        let (mut seen, every_api) =
-            (Seen::default(), self.filter.names(Dimension::Api) || self.by.contains(&Dimension::Api));
-        seen.reading = self.input.read(&self.sources, period, |record| {
-            let matches = self.filter.matches(record);
-            if record.api == Api::Other && !every_api {
-                seen.not_inference += u64::from(matches);
-                return;
-            }
-            if matches {
-                seen.matched.add(record.time);
-            }
-            visit(record, matches);
-        })?;
-        Ok(seen)
     }
 
     fn document(&self, title: &str, seen: Seen, body: impl FnOnce(&mut Document)) -> Document {
@@ -218,6 +183,13 @@ impl Query {
         document.fact("skipped", seen.reading.skipped);
         document.notes.extend(seen.reading.notes);
     }
+}
+
+fn split_note(seen: &Seen) -> Option<String> {
+    seen.has_split_requests.then(|| String::from(
+        "Each try of a request that failed over or was hedged counts for its own upstream, on its own clock. For the \
+         whole wait that the application saw, neither group nor filter by upstream or region.",
+    ))
 }
 
 fn condition(filter: &Filter) -> String {

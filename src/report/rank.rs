@@ -19,6 +19,7 @@ use super::estimate::{Estimate, Mean};
 use super::group::{Dimension, Groups, label};
 use super::sample::{Stratum, stratum};
 use super::summary::{is_error, share};
+use super::tries::Try;
 use crate::measure::{Outcome, Record, TokenSource};
 use crate::wire::Api;
 
@@ -29,7 +30,8 @@ pub struct Ranking {
     candidates: Groups<Candidate>,
     /// The same requests by model alone: the best model is often clear when its best upstream is not.
     models: Option<Groups<Candidate>>,
-    tried_again: u64,
+    /// Failovers and hedges.
+    later_tries: u64,
     /// Refused as the application's own mistake, or left by it early.
     uninformative: u64,
     of_another_kind: u64,
@@ -39,6 +41,7 @@ pub struct Ranking {
 pub struct Candidate {
     strata: BTreeMap<Stratum, Samples>,
     misses: u64,
+    lost_hedges: u64,
     has_estimates: bool,
 }
 
@@ -58,19 +61,23 @@ impl Ranking {
         let splits_models = by.len() > 1 && by.contains(&Dimension::Model);
         let models = splits_models.then(|| Groups::new(&[Dimension::Model], TimeZone::UTC, MOST_CANDIDATES));
         let candidates = Groups::new(by, zone, MOST_CANDIDATES);
-        Self { purpose, candidates, models, tried_again: 0, uninformative: 0, of_another_kind: 0 }
+        Self { purpose, candidates, models, later_tries: 0, uninformative: 0, of_another_kind: 0 }
     }
 
+    /// Later tries are left out: they get only the requests that went badly, and a hedge is seen only if it is quick.
+    pub fn add_try(&mut self, tried: &Try) {
+        if tried.is_first { self.add(&tried.record) } else { self.later_tries += 1 }
+    }
+
+    /// `record` is a request's first or only try.
     pub fn add(&mut self, record: &Record) {
         let is_batch = self.purpose == Use::Batch;
         if record.api == Api::Embeddings || !(record.stream || is_batch) {
             return self.of_another_kind += 1;
         }
-        if record.attempts.len() > 1 {
-            return self.tried_again += 1;
-        }
         let has_left = record.outcome == Outcome::ClientAbort;
-        let wait = self.purpose.wait(record).filter(|_| !(is_error(record.outcome) || has_left && is_batch));
+        let is_spoiled = is_error(record.outcome) || is_batch && record.outcome != Outcome::Ok;
+        let wait = self.purpose.wait(record).filter(|_| !is_spoiled);
         let left_early =
             has_left && wait.is_none() && self.purpose.patience().is_none_or(|ms| record.e2e_ms < Some(ms));
         let is_own_mistake =
@@ -116,11 +123,11 @@ impl Ranking {
         document
             .note("Figures are weighted to one mix of prompt sizes and cache hits, so they differ from the matrix's.");
         if self.purpose != Use::Batch {
-            document.note("A request that failed, or never got an answer, counts as an endless wait.");
+            document.note("A request that failed, lost to a hedge or never got an answer counts as an endless wait.");
         }
         let kind = if self.purpose == Use::Batch { "for embeddings" } else { "not streamed" };
         let left_out = [
-            (self.tried_again, "with a failover or a hedge (a failed first try still counts against its upstream)"),
+            (self.later_tries, "sent as a failover or a hedge (the first try counts for its own upstream)"),
             (self.uninformative, "refused as faulty, or given up early by the client"),
             (self.of_another_kind, kind),
         ];
@@ -137,6 +144,7 @@ impl Ranking {
 impl Candidate {
     /// Without a `wait`, the request is a miss.
     fn add(&mut self, record: &Record, wait: Option<f64>) {
+        self.lost_hedges += u64::from(record.outcome == Outcome::Cancelled);
         let Some(wait) = wait.filter(|&wait| wait >= 0.0) else { return self.misses += 1 };
         self.has_estimates |= record.token_source == Some(TokenSource::Estimated);
         let samples = self.strata.entry(stratum(record, 1)).or_default();

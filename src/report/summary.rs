@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::distribution::Distribution;
 use super::estimate::{Estimate, Mean};
-use crate::measure::{Outcome, Reason, Record, TokenSource};
+use crate::measure::{Attempt, Outcome, Reason, Record, TokenSource};
 
-/// Times are what the application lived through, failovers included.
+/// Times are those of the records that it is given: whole requests, or single tries.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub counts: Counts,
@@ -49,6 +49,9 @@ counts! {
     /// Sent again by the proxy, other than as a hedge.
     retried,
     hedged,
+    /// Those of them that the hedge overtook. Not serialised: the live page gives it one attempt at a time.
+    #[serde(skip)]
+    lost_hedges,
     /// Sent again by the application's SDK.
     client_retries,
     /// Requests whose token counts are estimates.
@@ -94,6 +97,7 @@ impl Summary {
             no_token: got_no_token(record).into(),
             retried: later_attempts().any(|attempt| attempt.reason != Reason::Hedge).into(),
             hedged: later_attempts().any(|attempt| attempt.reason == Reason::Hedge).into(),
+            lost_hedges: record.attempts.windows(2).any(lost_to_hedge).into(),
             client_retries: (record.client_retry > Some(0)).into(),
             estimated: (record.token_source == Some(TokenSource::Estimated)).into(),
             cache_reported: record.cached_tokens.is_some().into(),
@@ -168,4 +172,9 @@ pub fn is_error(outcome: Outcome) -> bool {
 
 pub fn got_no_token(record: &Record) -> bool {
     record.stream && record.ttft_ms.is_none()
+}
+
+/// Whether the first of `attempts` was cancelled because the next, its hedge, answered sooner.
+pub fn lost_to_hedge(attempts: &[Attempt]) -> bool {
+    matches!(attempts, [first, next, ..] if first.outcome == Outcome::Cancelled && next.reason == Reason::Hedge)
 }

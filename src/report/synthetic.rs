@@ -140,6 +140,15 @@ pub fn failed(record: Record) -> Record {
     Record { upstream, region, outcome, status, e2e_ms: Some(20.0), attempts, ..asked }
 }
 
+/// The same request, left by its client before any answer.
+pub fn abandoned(record: Record) -> Record {
+    let mut record = Record { outcome: Outcome::ClientAbort, status: None, e2e_ms: Some(10_000.0), ..failed(record) };
+    for attempt in &mut record.attempts {
+        (attempt.outcome, attempt.status, attempt.e2e_ms) = (Outcome::ClientAbort, None, 10_000.0);
+    }
+    record
+}
+
 /// Two periods of one provider's traffic, to see what a comparison makes of them.
 #[derive(Clone, Copy, Debug)]
 pub struct Trial {
@@ -150,10 +159,13 @@ pub struct Trial {
     pub spell: Option<f64>,
     /// Whether the typical prompt grows from 800 tokens to 4,000.
     pub prompts_grow: bool,
+    /// How long clients wait for a first token before they leave.
+    pub patience_ms: f64,
 }
 
 impl Trial {
-    pub const UNCHANGED: Self = Self { requests: 500, slowness: 1.0, spell: None, prompts_grow: false };
+    pub const UNCHANGED: Self =
+        Self { requests: 500, slowness: 1.0, spell: None, prompts_grow: false, patience_ms: f64::INFINITY };
 
     /// Whether the comparison marks any change.
     pub fn raises_alarm(&self, seed: u64) -> bool {
@@ -174,6 +186,7 @@ impl Trial {
                 // Only the first token is planted, which is the hardest to find: speed has less noise.
                 let [ttft_ms, ttfv_ms] = [record.ttft_ms, record.ttfv_ms].map(|ms| Some(ms? * slowness));
                 let record = Record { ttft_ms, ttfv_ms, ..record };
+                let record = if ttft_ms > Some(self.patience_ms) { abandoned(record) } else { record };
                 comparison.add(side, &if traffic.random.random_bool(0.01) { failed(record) } else { record });
             }
         }

@@ -33,11 +33,11 @@ impl Wait {
     pub const EXPLANATION: &str = "The provider's part of the wait is what dialling and one round trip leave. Where \
         prompts differ enough in size, it is split into a fixed part and prefill per 1,000 uncached tokens.";
 
-    /// Only the attempt that answered counts, on its own clock.
+    /// `record` is one try.
     pub fn add(&mut self, record: &Record) {
         let answered = |attempt: &&Attempt| Some(&attempt.upstream) == record.upstream.as_ref();
         let unknown = Attempt::default();
-        let attempt = record.attempts.iter().rfind(answered).unwrap_or(&unknown);
+        let attempt = record.attempts.first().filter(answered).unwrap_or(&unknown);
         let Some(ttft) = attempt.ttft_ms.or(record.ttft_ms.map(|ttft| ttft - attempt.start_ms)) else { return };
         let dial = [attempt.dns_ms, attempt.tcp_ms, attempt.tls_ms].into_iter().flatten().reduce(|a, b| a + b);
         let provider = (ttft - dial.unwrap_or(0.0) - attempt.rtt_ms.unwrap_or(0.0)).max(0.0);

@@ -6,7 +6,7 @@ use crate::measure::{Outcome, Record};
 use crate::report::document::{Cell, Unit};
 use crate::report::estimate::{Estimate, samples_needed};
 use crate::report::sample::{Stratum, stratum};
-use crate::report::summary::{is_error, share};
+use crate::report::summary::{got_no_token, is_error, share};
 
 /// The chance of any false alarm in a whole report, if the test's assumptions hold exactly. It is well below the 5%
 /// that is promised, because spells of slowness never quite meet them.
@@ -25,6 +25,7 @@ pub struct Request {
     e2e: f32,
     stratum: Stratum,
     failed: bool,
+    unanswered: bool,
 }
 
 impl Request {
@@ -38,8 +39,14 @@ impl Request {
             e2e: log(record.e2e_ms.filter(|_| record.outcome == Outcome::Ok)),
             stratum: stratum(record, 3),
             failed: is_error(record.outcome),
+            unanswered: is_unanswered(record),
         }
     }
+}
+
+/// Whether it never got a token. An answer that is not streamed brings all of its tokens or none.
+pub fn is_unanswered(record: &Record) -> bool {
+    got_no_token(record) || !record.stream && record.outcome != Outcome::Ok
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +57,20 @@ pub enum Figure {
     Speed,
     TotalTime,
     Errors,
+    NoToken,
 }
 
 impl Figure {
-    pub const ALL: [Self; 6] = [Self::Ttft, Self::TtftTail, Self::Ttfv, Self::Speed, Self::TotalTime, Self::Errors];
+    /// Where the requests without a token are just the failed ones, a second test would only weaken the others.
+    pub fn to_test(periods: &[Period; 2]) -> impl Iterator<Item = Self> + use<> {
+        let mut requests = periods.iter().flat_map(|period| &period.sample.items);
+        let no_token = requests.any(|request| request.unanswered != request.failed).then_some(Self::NoToken);
+        [Self::Ttft, Self::TtftTail, Self::Ttfv, Self::Speed, Self::TotalTime, Self::Errors].into_iter().chain(no_token)
+    }
+
+    pub fn is_share(self) -> bool {
+        matches!(self, Self::Errors | Self::NoToken)
+    }
 
     /// Its key for programs, its name for people, and its unit.
     pub fn names(self) -> (&'static str, &'static str, Unit) {
@@ -64,11 +81,12 @@ impl Figure {
             Self::Speed => ("tps_p50", "tokens/s p50", Unit::TokensPerSecond),
             Self::TotalTime => ("e2e_p50_ms", "total time p50", Unit::Millis),
             Self::Errors => ("error_rate", "error rate", Unit::Share),
+            Self::NoToken => ("no_token_rate", "never got a token", Unit::Share),
         }
     }
 
     /// As measured over all of a period's requests, whatever their mix.
-    pub fn in_period(self, Period { summary, .. }: &Period) -> Cell {
+    pub fn in_period(self, Period { summary, unanswered, .. }: &Period) -> Cell {
         let cell: Cell = match self {
             Self::Ttft => summary.ttft.quantile(0.5).into(),
             Self::TtftTail => summary.ttft.quantile(0.95).into(),
@@ -76,6 +94,7 @@ impl Figure {
             Self::Speed => Cell::from(summary.tps.quantile(0.5)).estimated_if(summary.counts.estimated > 0),
             Self::TotalTime => summary.e2e.quantile(0.5).into(),
             Self::Errors => share(summary.counts.errors, summary.counts.requests).into(),
+            Self::NoToken => share(*unanswered, summary.counts.requests).into(),
         };
         cell.in_unit(self.names().2)
     }
@@ -88,12 +107,13 @@ impl Figure {
             Self::TotalTime => request.e2e,
             // Failed requests lack reported counts, so matching would set them apart from the rest.
             Self::Errors => return Some(Point { stratum: 0, value: f64::from(request.failed) }),
+            Self::NoToken => return Some(Point { stratum: 0, value: f64::from(request.unanswered) }),
         };
         value.is_finite().then(|| Point { stratum: request.stratum, value: value.into() })
     }
 }
 
-/// A figure's change among requests that are alike: relative, but for the error rate a plain difference.
+/// A figure's change among requests that are alike: relative, but for a share a plain difference.
 pub struct Change {
     pub size: f64,
     margin: Option<(f64, f64)>,
@@ -110,7 +130,7 @@ impl Change {
         let (size, margin, p_value) = (shift.size, shift.margin(), shift.p_value());
         match figure {
             Figure::TtftTail => Self::of_tail(sides, size),
-            Figure::Errors => Some(Self { size, margin: None, p_value }),
+            Figure::Errors | Figure::NoToken => Some(Self { size, margin: None, p_value }),
             _ => Some(Self {
                 size: size.exp_m1(),
                 margin: Some(((size - margin).exp_m1(), (size + margin).exp_m1())),
@@ -134,7 +154,7 @@ impl Change {
 
     /// Whether it is for the worse, if it is real. The p-value must have been corrected for the report's other tests.
     pub fn is_worse(&self, figure: Figure) -> Option<bool> {
-        let is_large = figure == Figure::Errors || self.size.abs() >= SMALLEST_CHANGE;
+        let is_large = figure.is_share() || self.size.abs() >= SMALLEST_CHANGE;
         (is_large && self.p_value <= FALSE_ALARMS).then_some((self.size > 0.0) != (figure == Figure::Speed))
     }
 

@@ -1,12 +1,12 @@
 use super::*;
 use crate::report::document::Block;
-use crate::report::synthetic::{Provider, Traffic, Trial, failed};
+use crate::report::synthetic::{Provider, Traffic, Trial, abandoned, failed};
 
 fn alarms(trial: Trial, pairs: u64) -> usize {
     (0..pairs).filter(|&seed| trial.raises_alarm(seed)).count()
 }
 
-fn findings(requests: usize, change: impl Fn(usize, Record) -> Record) -> Vec<String> {
+fn compared(requests: usize, change: impl Fn(usize, Record) -> Record) -> Document {
     let (mut comparison, mut traffic) = (Comparison::new(&[Dimension::Model], TimeZone::UTC), Traffic::new(7));
     for at in 0..2 * requests {
         let record = traffic.request(&Provider::TYPICAL, 500, 1.0);
@@ -19,6 +19,10 @@ fn findings(requests: usize, change: impl Fn(usize, Record) -> Record) -> Vec<St
     let mut document = Document::default();
     comparison.finish(&mut document);
     document
+}
+
+fn findings(requests: usize, change: impl Fn(usize, Record) -> Record) -> Vec<String> {
+    compared(requests, change)
         .blocks
         .into_iter()
         .filter_map(|block| if let Block::Finding(text) = block { Some(text) } else { None })
@@ -72,6 +76,33 @@ fn a_longer_tail_alone_is_found() {
 fn more_errors_are_found() {
     let found = findings(500, |at, record| if at % 10 == 0 { failed(record) } else { record });
     assert_eq!(found, ["Changed for chat: error rate +10.0 points (worse)."]);
+}
+
+#[test]
+fn more_clients_leaving_unanswered_are_found_streamed_or_not() {
+    for stream in [true, false] {
+        let found =
+            findings(500, |at, record| if at % 2 == 0 { Record { stream, ..abandoned(record) } } else { record });
+        assert_eq!(found, ["Changed for chat: never got a token +50.0 points (worse)."]);
+    }
+}
+
+#[test]
+fn clients_that_always_leave_slow_requests_raise_at_most_5_percent_false_alarms() {
+    for spell in [None, Some(25.0)] {
+        assert!(alarms(Trial { patience_ms: 700.0, spell, ..Trial::UNCHANGED }, 60) <= 3);
+    }
+}
+
+#[test]
+fn only_completed_answers_tell_how_long_answers_are() {
+    let is_noted = |change: fn(Record) -> Record| {
+        let document = compared(200, |at, record| if at % 2 == 0 { change(record) } else { record });
+        document.notes.iter().any(|note| note.starts_with("The answers of chat went"))
+    };
+    assert!(!is_noted(|record| Record { outcome: Outcome::Truncated, output_tokens: Some(100), ..record }));
+    assert!(!is_noted(|record| Record { output_tokens: None, ..record }));
+    assert!(is_noted(|record| Record { output_tokens: Some(600), ..record }));
 }
 
 #[test]

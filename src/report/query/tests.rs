@@ -5,6 +5,7 @@ use super::*;
 use crate::measure::{Attempt, Outcome, Reason, TokenSource};
 use crate::report::Format;
 use crate::report::synthetic::{Provider, Traffic, failed};
+use crate::wire::Api;
 
 pub fn query(by: &[Dimension]) -> Query {
     let (input, sources) = (Input::Logs(Vec::new()), vec![Source::Traffic]);
@@ -24,7 +25,7 @@ fn one() -> Record {
     Traffic::new(1).request(&Provider::TYPICAL, 500, 1.0)
 }
 
-fn pick(row: &Value, keys: &[&str]) -> Value {
+pub fn pick(row: &Value, keys: &[&str]) -> Value {
     keys.iter().map(|&key| row[key].clone()).collect()
 }
 

@@ -49,7 +49,7 @@ impl<'a> Standings<'a> {
             return None;
         };
         let lead = match self.purpose {
-            _ if next.value().is_infinite() => "fails too often".into(),
+            _ if next.value().is_infinite() => "fails or loses to a hedge too often".into(),
             Use::Batch => format!("scores {:.2} times as much", next.value() / best.value()),
             Use::Voice | Use::Chat => format!("takes {}", Unit::Millis.show(next.value())),
         };
@@ -62,7 +62,7 @@ impl<'a> Standings<'a> {
             return format!("No candidate has {FEWEST_MATCHED} successful requests to judge.");
         };
         if best.value().is_infinite() {
-            return "Every candidate fails too often.".into();
+            return "Every candidate fails or loses to a hedge too often.".into();
         }
         let (name, reason) = (label(best.key), &best.score.reason);
         let Verdict::Unclear { rivals, .. } = self.verdict(|score| Some(score.judged)) else {
@@ -97,12 +97,14 @@ impl<'a> Standings<'a> {
         columns.extend([
             Column::new("requests", "requests", Unit::Count),
             Column::new("matched", "", Unit::Count),
-            Column::new("miss_rate", "failed", Unit::Share),
+            Column::new("miss_rate", "no\nanswer", Unit::Share),
+            Column::new("lost_hedges", "lost to\na hedge", Unit::Count),
         ]);
         columns.extend(self.purpose.columns());
         let row = |rank: Option<u64>, key: &Key, candidate: &Candidate, figures: &[Cell]| {
             let matched = self.mix.count(&candidate.counts());
-            let counts = [candidate.requests().into(), matched.into(), candidate.missed().into()];
+            let lost = (candidate.lost_hedges > 0).then_some(candidate.lost_hedges);
+            let counts = [candidate.requests().into(), matched.into(), candidate.missed().into(), lost.into()];
             let mut row = [&[rank.into()], &cells(key)[..], &counts, figures].concat();
             row.resize(columns.len(), Cell::Empty);
             row
