@@ -4,6 +4,6 @@ mod data_dir;
 mod regions;
 mod traffic;
 
-pub use data_dir::prepare_data_dir;
+pub use data_dir::{is_simulated, prepare_data_dir};
 pub use regions::{BROWNOUT, CHAT, MODELS, REGIONS, Regions};
 pub use traffic::start_traffic;

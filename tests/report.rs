@@ -159,6 +159,7 @@ fn a_mistake_is_named_with_its_fix() {
         ("--by model", "there is no history in . yet"),
         ("missing.jsonl", "cannot read the request log missing.jsonl"),
         ("notes.txt", "one JSON object a line"),
+        (".", "give --data-dir ."),
         ("--since teatime", "--since: \"teatime\" is not a time"),
         ("--since 1h --until 2h", "--since must be earlier than --until"),
         ("--by modle", "model"),
@@ -170,4 +171,21 @@ fn a_mistake_is_named_with_its_fix() {
         assert!(!output.status.success() && said.contains(expected), "{flags}: {said}");
     }
     assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 1, "a report makes no files");
+}
+
+#[test]
+fn a_file_in_place_of_the_data_directory_is_named_with_its_fix() {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::create_dir(dir.path().join("demo")).unwrap();
+    ["demo/history.db", "log"].into_iter().for_each(|file| std::fs::write(dir.path().join(file), "").unwrap());
+    for (flags, expected) in [
+        ("--data-dir demo/history.db", "instead: --data-dir demo\n"),
+        ("demo/history.db", "instead: --data-dir demo\n"),
+        ("--data-dir log", "name it without --data-dir"),
+    ] {
+        let mut command = Command::new(BINARY);
+        let output = command.env_clear().current_dir(&dir).arg("report").args(flags.split(' ')).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(!output.status.success() && said.contains(expected), "{flags}: {said}");
+    }
 }

@@ -69,7 +69,7 @@ struct Filters {
     /// The model, as the application asked for it
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     model: Vec<String>,
-    /// The upstream that answered
+    /// The upstream that was tried
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     upstream: Vec<String>,
     /// That upstream's region

@@ -24,6 +24,11 @@ pub fn prepare_data_dir(asked: Option<&Path>) -> Result<PathBuf, String> {
     Ok(dir)
 }
 
+/// Whether the history in `dir` is the demo's.
+pub fn is_simulated(dir: &Path) -> bool {
+    dir.join(MARKER).exists()
+}
+
 fn temporary() -> io::Result<PathBuf> {
     Ok(tempfile::Builder::new().prefix("firstlight-demo-").tempdir()?.keep())
 }

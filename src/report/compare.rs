@@ -136,7 +136,7 @@ impl Comparison {
                     counts.requests.into(),
                     period.unanswered.into(),
                     period.prompt_size().into(),
-                    Cell::from(period.answer_size()).estimated_if(counts.estimated > 0),
+                    Cell::from(period.answer_size()).estimated_if(counts.rests_on_estimates()),
                     share(counts.cache_hits, counts.cache_reported).into(),
                     period.served_models.commonest().into(),
                     period.fingerprints.commonest().into(),

@@ -1,7 +1,7 @@
 //! Where a report's records come from.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
@@ -33,6 +33,9 @@ impl Input {
         let (mut reading, mut held) = (Reading::default(), Coverage::default());
         match self {
             Self::History(dir) => {
+                if dir.is_file() {
+                    return Err(misplaced_history(dir).unwrap_or_else(|| Error::FileAsDataDir(dir.clone())));
+                }
                 let reader = Reader::open(dir)?;
                 if !reader.exists() {
                     return Err(Error::NoHistory(dir.clone()));
@@ -51,6 +54,12 @@ impl Input {
                 reading.notes.extend((reading.skipped > 0).then(|| format!("Skipped {damaged} in history.")));
             }
             Self::Logs(paths) => {
+                if let Some(error) = paths.iter().find_map(|path| misplaced_history(path)) {
+                    return Err(error);
+                }
+                if let Some(dir) = paths.iter().find(|path| path.is_dir() && path.as_os_str() != "-") {
+                    return Err(Error::DirectoryAsLog(dir.clone()));
+                }
                 let (mut seen, mut records) = (HashSet::new(), 0);
                 // Overlapping patterns in a shell must not count a file twice.
                 for path in paths.iter().filter(|&path| seen.insert(path.canonicalize().unwrap_or(path.clone()))) {
@@ -79,6 +88,10 @@ impl Input {
         Ok(Reading { held: held.span, ..reading })
     }
 
+    pub fn is_simulated(&self) -> bool {
+        matches!(self, Self::History(dir) if crate::demo::is_simulated(dir))
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Self::History(dir) => format!("the history in {}", dir.display()),
@@ -89,4 +102,10 @@ impl Input {
             },
         }
     }
+}
+
+/// The error for naming history's own file, where its directory is wanted.
+fn misplaced_history(path: &Path) -> Option<Error> {
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    (path.ends_with("history.db") && path.is_file()).then(|| Error::HistoryFile { file: path.into(), dir: dir.into() })
 }

@@ -35,7 +35,7 @@ fn row(summary: &Summary, figures: &Figures) -> Vec<(Column, Cell)> {
     let counts = figures.counts;
     let count = |key, label, count: u64| (Column::new(key, label, Unit::Count), count.into());
     let rate = |key, label, share: Option<f64>| (Column::new(key, label, Unit::Share), share.into());
-    let counted = |(column, cell): (Column, Cell)| (column, cell.estimated_if(counts.estimated > 0));
+    let counted = |(column, cell): (Column, Cell)| (column, cell.estimated_if(counts.rests_on_estimates()));
     let time = |key: &str, label: &str, estimates: [Option<Estimate>; 3]| {
         let column = |p| Column::new(format!("{key}_{p}_ms"), format!("{label}\n{p}"), Unit::Millis);
         ["p50", "p95", "p99"].map(column).into_iter().zip(estimates.map(Cell::from))

@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 
 use self::scan::{Counting, Seen};
 use super::compare::{Comparison, Side};
-use super::document::{Document, counted};
+use super::document::{Block, Document, counted};
 use super::filter::Filter;
 use super::group::{Dimension, Groups};
 use super::input::Input;
@@ -27,6 +27,8 @@ use crate::measure::{Record, Source};
 
 /// A full group takes about 40 KiB.
 const MOST_GROUPS: usize = 4_000;
+
+const SIMULATED: &str = "These figures are simulated: `firstlight demo` made them up. They describe no real provider.";
 
 #[derive(Clone, Debug)]
 pub struct Query {
@@ -57,6 +59,12 @@ pub enum Error {
          or name request logs", .0.display()
     )]
     NoHistory(PathBuf),
+    #[error("{0} is a directory. For the history in it, give --data-dir {0}; for request logs, name the files")]
+    DirectoryAsLog(PathBuf),
+    #[error("--data-dir takes a directory, and {0} is a file. To read it as a request log, name it without --data-dir")]
+    FileAsDataDir(PathBuf),
+    #[error("{file} is history's own file. Name its directory instead: --data-dir {dir}")]
+    HistoryFile { file: PathBuf, dir: PathBuf },
     #[error("cannot read the request log {}: {error}", path.display())]
     Log { path: PathBuf, error: io::Error },
     #[error(
@@ -85,7 +93,9 @@ impl Query {
                 visit(record);
             }
         };
-        Ok(self.input.read(&self.sources, &self.period, matching)?.notes)
+        let mut notes = self.input.read(&self.sources, &self.period, matching)?.notes;
+        notes.extend(self.input.is_simulated().then(|| SIMULATED.into()));
+        Ok(notes)
     }
 
     fn matrix(&self) -> Result<Document, Error> {
@@ -161,7 +171,12 @@ impl Query {
 
     fn describe_input(&self, document: &mut Document, seen: Seen, is_empty: bool) {
         let sources = self.sources.iter().map(|source| source.as_str()).collect::<Vec<_>>().join(" and ");
-        let input = self.input.describe();
+        let (input, is_simulated) = (self.input.describe(), self.input.is_simulated());
+        document.fact("simulated", is_simulated);
+        if is_simulated {
+            // Above the figures, where it is not overlooked.
+            document.blocks.insert(0, Block::Text(SIMULATED.into()));
+        }
         document.note(format!("Source: {input} ({sources}{}).", condition(&self.filter)));
         if is_empty {
             document.note(match seen.reading.held {

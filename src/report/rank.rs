@@ -1,6 +1,7 @@
 //! Which candidate is best for a use, and whether the data can tell.
 
 mod matching;
+mod members;
 mod standings;
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,7 @@ use super::document::{Document, counted};
 use super::estimate::{Estimate, Mean};
 use super::group::{Dimension, Groups, label};
 use super::sample::{Stratum, stratum};
-use super::summary::{is_error, share};
+use super::summary::{is_error, rests_on_estimates, share};
 use super::tries::Try;
 use crate::measure::{Outcome, Record, TokenSource};
 use crate::wire::Api;
@@ -42,7 +43,8 @@ pub struct Candidate {
     strata: BTreeMap<Stratum, Samples>,
     misses: u64,
     lost_hedges: u64,
-    has_estimates: bool,
+    /// Successful requests whose token counts are estimates.
+    estimated: u64,
 }
 
 /// The successful requests of one candidate in one stratum.
@@ -94,28 +96,33 @@ impl Ranking {
     pub fn finish(&self, document: &mut Document) {
         let (standings, purpose) = (Standings::of(&self.candidates, self.purpose), self.purpose.name());
         let winner = standings.winner();
-        let best_model = self.models.as_ref().and_then(|models| Standings::of(models, self.purpose).winner());
+        let best_model = self.models.as_ref().and_then(|models| Standings::of(models, self.purpose).first_two());
         match (&winner, &best_model) {
             (Some((_, why)), _) => document.finding(format!("Best for {purpose} is {why}")),
-            (None, Some((_, why))) => {
-                document.finding(format!("The best model for {purpose} is {why}"));
+            // Without figures: models are weighted to a mix of their own, so theirs would not agree with the rows'.
+            (None, Some([best, next])) => {
+                let [best, next] = [best, next].map(|key| label(key));
+                document
+                    .finding(format!("The best model for {purpose} is {best}, over all its rows. The next is {next}."));
                 document.finding(format!("No clear winner among the rows below. {}", standings.doubt()));
             }
             (None, None) => document.finding(format!("No clear winner for {purpose}. {}", standings.doubt())),
         }
         standings.halves().into_iter().for_each(|halves| document.finding(halves));
+        match standings.unmatched() {
+            Some((text, true)) => document.finding(text),
+            Some((text, false)) => document.note(text),
+            None => {}
+        }
         document.fact("winner", winner.map(|(key, _)| self.candidates.to_json(key)));
-        document.fact("best_model", best_model.map(|(key, _)| label(key)));
+        document.fact("best_model", best_model.map(|[best, _]| label(best)));
         document.text(self.purpose.method());
         document.chart(standings.chart());
         document.table(standings.table(self.candidates.columns()));
         if self.purpose == Use::Batch && !standings.all_priced {
             document.note("Cost is left out of the score, because not every candidate has a price above zero.");
         }
-        if !standings.unranked.is_empty() {
-            let unranked = counted(standings.unranked.len() as u64, "candidate");
-            document.note(format!("Not ranked: {unranked} with too few successful requests like the others'."));
-        }
+        document.notes.extend(standings.unranked_note());
         self.explain(document);
     }
 
@@ -146,7 +153,7 @@ impl Candidate {
     fn add(&mut self, record: &Record, wait: Option<f64>) {
         self.lost_hedges += u64::from(record.outcome == Outcome::Cancelled);
         let Some(wait) = wait.filter(|&wait| wait >= 0.0) else { return self.misses += 1 };
-        self.has_estimates |= record.token_source == Some(TokenSource::Estimated);
+        self.estimated += u64::from(record.token_source == Some(TokenSource::Estimated));
         let samples = self.strata.entry(stratum(record, 1)).or_default();
         samples.wait.add(wait);
         samples.ttft.extend(record.ttft_ms);
@@ -160,8 +167,16 @@ impl Candidate {
         self.strata.iter().map(|(&stratum, samples)| (stratum, samples.wait.count())).collect()
     }
 
+    fn successes(&self) -> u64 {
+        self.strata.values().map(|samples| samples.wait.count()).sum()
+    }
+
     fn requests(&self) -> u64 {
-        self.misses + self.strata.values().map(|samples| samples.wait.count()).sum::<u64>()
+        self.misses + self.successes()
+    }
+
+    fn rests_on_estimates(&self) -> bool {
+        rests_on_estimates(self.estimated, self.successes())
     }
 
     fn missed(&self) -> f64 {

@@ -2,6 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::document::Unit;
 use super::group::{CacheUse, prompt_tokens};
 use crate::measure::Record;
 
@@ -32,9 +33,26 @@ impl<T, const N: usize> Reservoir<T, N> {
 /// Requests with prompts of about one size, and about as much of them cached.
 pub type Stratum = u8;
 
-/// Sizes go up from 250 tokens, below which size hardly matters, in `steps` (at most 4) per doubling.
+/// Below this many tokens, size hardly matters.
+const SMALL_PROMPT: u16 = 250;
+const MOST_DOUBLINGS: u8 = 12;
+
+/// Sizes go up in `steps` (at most 4) per doubling.
 pub fn stratum(record: &Record, steps: u8) -> Stratum {
-    let doublings = |tokens: u64| (tokens as f32 / 250.0).log2().clamp(0.0, 12.0);
+    let doublings = |tokens: u64| (tokens as f32 / f32::from(SMALL_PROMPT)).log2().clamp(0.0, MOST_DOUBLINGS.into());
     let size = prompt_tokens(record).map_or(0, |tokens| (doublings(tokens) * f32::from(steps)).ceil() as u8 + 1);
     size * 3 + CacheUse::of(record).unwrap_or(CacheUse::Miss) as u8
+}
+
+/// Such as `uncached prompts of 501 to 1,000 tokens`, for a stratum of one step per doubling.
+pub fn describe_stratum(stratum: Stratum) -> String {
+    let cache = ["uncached", "partly cached", "cached"][usize::from(stratum % 3)];
+    let tokens = |doublings: u8, more: u32| Unit::Count.show(f64::from((u32::from(SMALL_PROMPT) << doublings) + more));
+    let size = match (stratum / 3).checked_sub(1) {
+        None => "unknown size".into(),
+        Some(0) => format!("up to {SMALL_PROMPT} tokens"),
+        Some(MOST_DOUBLINGS..) => format!("over {} tokens", tokens(MOST_DOUBLINGS - 1, 0)),
+        Some(doublings) => format!("{} to {} tokens", tokens(doublings - 1, 1), tokens(doublings, 0)),
+    };
+    format!("{cache} prompts of {size}")
 }

@@ -66,6 +66,12 @@ counts! {
     invalid_tool_calls,
 }
 
+impl Counts {
+    pub fn rests_on_estimates(&self) -> bool {
+        rests_on_estimates(self.estimated, self.requests)
+    }
+}
+
 /// A [`Summary`] worked out. A rate is a share from 0 to 1, and `None` where there is nothing to divide by.
 #[derive(Clone, Debug, Serialize)]
 pub struct Figures {
@@ -164,6 +170,11 @@ impl Summary {
 
 pub fn share(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+/// Whether enough of the token counts are estimates to mark the figures made of them: 2%, as on the live page.
+pub fn rests_on_estimates(estimated: u64, requests: u64) -> bool {
+    share(estimated, requests) >= Some(0.02)
 }
 
 pub fn is_error(outcome: Outcome) -> bool {

@@ -15,6 +15,7 @@ use self::spill::Spill;
 use super::distribution::Distribution;
 use super::document::{Cell, Chart, Column, Document, Table, Unit, counted};
 use super::group::{Dimension, Groups, cells, label};
+use super::summary::rests_on_estimates;
 use crate::measure::Record;
 
 const MOST_GROUPS: usize = 2_000;
@@ -120,7 +121,8 @@ impl Totals {
             row.extend(
                 [chain.calls, chain.errors, chain.wait_ms, chain.visible_wait_ms, chain.e2e_ms, span].map(Cell::from),
             );
-            row.push(Cell::from((chain.priced > 0.0).then_some(chain.cost_usd)).estimated_if(chain.estimated > 0.0));
+            let is_estimated = rests_on_estimates(chain.estimated as u64, chain.calls as u64);
+            row.push(Cell::from((chain.priced > 0.0).then_some(chain.cost_usd)).estimated_if(is_estimated));
             table.rows.push(row);
         }
         document.table(table);

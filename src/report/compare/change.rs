@@ -91,7 +91,7 @@ impl Figure {
             Self::Ttft => summary.ttft.quantile(0.5).into(),
             Self::TtftTail => summary.ttft.quantile(0.95).into(),
             Self::Ttfv => summary.ttfv.quantile(0.5).into(),
-            Self::Speed => Cell::from(summary.tps.quantile(0.5)).estimated_if(summary.counts.estimated > 0),
+            Self::Speed => Cell::from(summary.tps.quantile(0.5)).estimated_if(summary.counts.rests_on_estimates()),
             Self::TotalTime => summary.e2e.quantile(0.5).into(),
             Self::Errors => share(summary.counts.errors, summary.counts.requests).into(),
             Self::NoToken => share(*unanswered, summary.counts.requests).into(),

@@ -52,6 +52,46 @@ fn failures_stand_beside_the_percentiles_and_not_in_them() {
 }
 
 #[test]
+fn figures_are_marked_as_estimates_from_2_percent_of_the_counts() {
+    let (start, by) = (one().time, [Dimension::Model]);
+    let sides = [Timestamp::MIN..start, start..Timestamp::MAX].map(|period| (period, Filter::default()));
+    for (requests, is_marked) in [(50, true), (51, false)] {
+        let mut records = vec![Record { trace_id: Some("t".into()), ..one() }; requests];
+        records[0].token_source = Some(TokenSource::Estimated);
+        for question in
+            [Question::Matrix, Question::Rank(Use::Voice), Question::Compare(sides.clone()), Question::Traces(1)]
+        {
+            let report = answer(&records, query(&by), &question).to_string();
+            assert_eq!(report.contains(r#""from_estimates":[""#), is_marked, "{question:?}");
+        }
+    }
+}
+
+#[test]
+fn the_demos_history_is_called_simulated_in_every_report_and_format() {
+    let dir = tempfile::tempdir().unwrap();
+    let query = Query { input: Input::History(dir.path().into()), ..query(&[Dimension::Model]) };
+    crate::demo::prepare_data_dir(Some(dir.path())).unwrap();
+    history::append(dir.path(), &[one()]).unwrap();
+    let sides = [(); 2].map(|()| (history::ALL_TIME, Filter::default()));
+    for question in [Question::Matrix, Question::Rank(Use::Voice), Question::Compare(sides), Question::Traces(1)] {
+        let (document, said) = (query.answer(&question).unwrap(), "figures are simulated");
+        for (format, said) in [
+            (Format::Table, said),
+            (Format::Markdown, said),
+            (Format::Html, said),
+            (Format::Json, r#""simulated": true"#),
+        ] {
+            let mut written = Vec::new();
+            document.write(format, &mut written).unwrap();
+            assert!(String::from_utf8(written).unwrap().contains(said), "{question:?} as {format:?}");
+        }
+    }
+    assert_eq!(query.records(|_| {}).unwrap(), [SIMULATED]);
+    assert_eq!(answer(&[one()], query, &Question::Matrix)["simulated"], false);
+}
+
+#[test]
 fn probes_bench_runs_and_other_calls_stay_out_unless_asked_for() {
     let records = [
         one(),

@@ -1,8 +1,8 @@
 //! Like with like: every candidate's requests are weighted to one common mix of prompt sizes and cache hits.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::members::Members;
 use crate::report::distribution::Distribution;
 use crate::report::estimate::{Estimate, Mean, interval_ranks};
 use crate::report::sample::Stratum;
@@ -18,14 +18,8 @@ pub struct Mix(Vec<(Stratum, f64)>);
 
 impl Mix {
     /// The mix, and which candidates it is common to.
-    ///
-    /// Each candidate in turn is the start. The largest set wins, so that neither a stray candidate nor a busy one with
-    /// odd prompts spoils it for the rest.
     pub fn common_to(candidates: &[Counts]) -> (Self, Vec<usize>) {
-        let mut order: Vec<usize> = (0..candidates.len()).collect();
-        order.sort_by_key(|&at| Reverse(candidates[at].values().sum::<u64>()));
-        let sets = order.iter().map(|&start| gather(candidates, start, &order));
-        let (members, strata) = sets.min_by_key(|(members, _)| Reverse(members.len())).unwrap_or_default();
+        let Members { places: members, strata } = Members::among(candidates);
         // The harmonic mean of a stratum's shares: it counts for little if it is rare with any candidate.
         let rarity =
             |at: usize, stratum: &Stratum| within(&candidates[at], &strata) as f64 / candidates[at][stratum] as f64;
@@ -36,6 +30,10 @@ impl Mix {
 
     pub fn count(&self, counts: &Counts) -> u64 {
         self.0.iter().filter_map(|(stratum, _)| counts.get(stratum)).sum()
+    }
+
+    pub fn has(&self, stratum: Stratum) -> bool {
+        self.0.iter().any(|(ours, _)| *ours == stratum)
     }
 
     /// One figure of one candidate in this mix, with a share `missed` of its requests as waits that never ended.
@@ -69,28 +67,7 @@ impl Mix {
     }
 }
 
-/// The candidates that can join `start`, and the strata that they share. One cannot if that leaves too little in
-/// common, or if it would cut another's requests down for the sake of its own few.
-fn gather(candidates: &[Counts], start: usize, order: &[usize]) -> (Vec<usize>, Vec<Stratum>) {
-    let (mut members, mut common): (Vec<usize>, Vec<Stratum>) =
-        (Vec::new(), candidates[start].keys().copied().collect());
-    for at in [start].into_iter().chain(order.iter().copied().filter(|&at| at != start)) {
-        let left: Vec<Stratum> =
-            common.iter().copied().filter(|stratum| candidates[at].contains_key(stratum)).collect();
-        let brought = within(&candidates[at], &left);
-        let keeps_enough = |&member: &usize| {
-            let needed = (within(&candidates[member], &common) * 4 / 5).min(brought).max(FEWEST_MATCHED);
-            within(&candidates[member], &left) >= needed
-        };
-        if brought >= FEWEST_MATCHED && (left == common || members.iter().all(keeps_enough)) {
-            members.push(at);
-            common = left;
-        }
-    }
-    (members, common)
-}
-
-fn within(counts: &Counts, strata: &[Stratum]) -> u64 {
+pub fn within(counts: &Counts, strata: &[Stratum]) -> u64 {
     strata.iter().filter_map(|stratum| counts.get(stratum)).sum()
 }
 

@@ -1,18 +1,22 @@
 //! Candidates in order, and what can be said about the best.
 
 use super::Candidate;
-use super::matching::{FEWEST_MATCHED, Mix};
+use super::matching::{Counts, FEWEST_MATCHED, Mix};
 use super::uses::{Score, Use};
 use crate::report::document::{Cell, Chart, Column, Table, Unit, counted};
 use crate::report::estimate::{Better, Estimate, Verdict, samples_needed, winner};
 use crate::report::group::{Groups, Key, cells, is_rest, label};
+use crate::report::sample::describe_stratum;
+
+/// How many candidates a sentence names.
+const MOST_NAMED: usize = 3;
 
 pub struct Standings<'a> {
     purpose: Use,
     mix: Mix,
-    /// Best first.
+    /// Best first, but those with too few samples after the others, and endless waits last.
     ranked: Vec<Entry<'a>>,
-    pub unranked: Vec<&'a (Key, Candidate)>,
+    unranked: Vec<&'a (Key, Candidate)>,
     pub all_priced: bool,
 }
 
@@ -34,9 +38,11 @@ impl<'a> Standings<'a> {
         };
         let mut ranked: Vec<Entry> = members.iter().filter_map(entry).collect();
         ranked.sort_by(|a, b| {
-            a.value().total_cmp(&b.value()).then(a.candidate.missed().total_cmp(&b.candidate.missed()))
+            let by_figures =
+                a.value().total_cmp(&b.value()).then(a.candidate.missed().total_cmp(&b.candidate.missed()));
+            a.tier().cmp(&b.tier()).then(by_figures)
         });
-        if let Some(best) = ranked.first().map(Entry::value).filter(|_| purpose == Use::Batch) {
+        if let Some(best) = ranked.iter().map(Entry::value).reduce(f64::min).filter(|_| purpose == Use::Batch) {
             ranked.iter_mut().for_each(|Entry { score, .. }| score.cells[0] = score.judged.scaled(1.0 / best).into());
         }
         all.retain(|(key, _)| ranked.iter().all(|entry| entry.key != key));
@@ -45,15 +51,25 @@ impl<'a> Standings<'a> {
 
     /// The clear winner, and its name with the reason in a sentence or two.
     pub fn winner(&self) -> Option<(&'a Key, String)> {
-        let (Verdict::Clear(_), [best, next, ..]) = (self.verdict(|score| Some(score.judged)), &self.ranked[..]) else {
-            return None;
-        };
+        let [best, next] = self.clear_lead()?;
         let lead = match self.purpose {
             _ if next.value().is_infinite() => "fails or loses to a hedge too often".into(),
             Use::Batch => format!("scores {:.2} times as much", next.value() / best.value()),
             Use::Voice | Use::Chat => format!("takes {}", Unit::Millis.show(next.value())),
         };
         Some((best.key, format!("{}: {}. The next, {}, {lead}.", label(best.key), best.score.reason, label(next.key))))
+    }
+
+    /// The clear winner, and the runner-up.
+    pub fn first_two(&self) -> Option<[&'a Key; 2]> {
+        Some(self.clear_lead()?.map(|entry| entry.key))
+    }
+
+    fn clear_lead(&self) -> Option<[&Entry<'a>; 2]> {
+        match (self.verdict(|score| Some(score.judged)), &self.ranked[..]) {
+            (Verdict::Clear(0), [best, next, ..]) => Some([best, next]),
+            _ => None,
+        }
     }
 
     /// Why there is no clear winner.
@@ -65,18 +81,57 @@ impl<'a> Standings<'a> {
             return "Every candidate fails or loses to a hedge too often.".into();
         }
         let (name, reason) = (label(best.key), &best.score.reason);
-        let Verdict::Unclear { rivals, .. } = self.verdict(|score| Some(score.judged)) else {
+        let Verdict::Unclear { leader, rivals } = self.verdict(|score| Some(score.judged)) else {
             return format!("There is nothing to compare with {name}: {reason}.");
         };
+        let needed = samples_needed(self.purpose.quantile());
         if best.score.judged.thin {
-            let needed = samples_needed(self.purpose.quantile());
             return format!(
                 "{name} leads: {reason}. But it has too few like requests to be sure, which takes {needed}."
             );
         }
-        let mut named: Vec<String> = rivals.iter().take(3).map(|&at| label(self.ranked[at].key)).collect();
-        named.extend((rivals.len() > 3).then(|| counted(rivals.len() as u64 - 3, "other")));
-        format!("{name} leads: {reason}. But the data cannot tell it from {}.", named.join(" or "))
+        if leader > 0 {
+            return format!(
+                "{name} leads those with enough requests: {reason}. {} may be better, but has too few like requests \
+                 to be sure, which takes {needed}.",
+                label(self.ranked[leader].key)
+            );
+        }
+        let rivals = listed(rivals.iter().map(|&at| label(self.ranked[at].key)).collect(), " or ");
+        format!("{name} leads: {reason}. But the data cannot tell it from {rivals}.")
+    }
+
+    pub fn unranked_note(&self) -> Option<String> {
+        let names = listed(self.unranked.iter().map(|(key, _)| label(key)).collect(), ", ");
+        (!self.unranked.is_empty()).then(|| {
+            format!(
+                "Not ranked, with under {FEWEST_MATCHED} successful requests like the others', or without the kinds \
+                 of prompt that much of the others' traffic has: {names}."
+            )
+        })
+    }
+
+    /// What matching left out of the ranked candidates' requests, and whether that is over a fifth of any one's.
+    pub fn unmatched(&self) -> Option<(String, bool)> {
+        let (mut by_stratum, mut losses) = (Counts::new(), Vec::new());
+        for Entry { key, candidate, .. } in &self.ranked {
+            let mut counts = candidate.counts();
+            counts.retain(|&stratum, _| !self.mix.has(stratum));
+            counts.iter().for_each(|(&stratum, count)| *by_stratum.entry(stratum).or_default() += count);
+            let lost: u64 = counts.values().sum();
+            losses.push((lost as f64 / candidate.successes() as f64, key));
+        }
+        let (&commonest, _) = by_stratum.iter().max_by_key(|(_, count)| **count)?;
+        let (share, key) = losses.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let text = format!(
+            "The ranking leaves out {} of kinds that not every ranked candidate has, most often {}. {} loses the \
+             most: {} of its successful requests.",
+            counted(by_stratum.values().sum(), "request"),
+            describe_stratum(commonest),
+            label(key),
+            Unit::Share.show(share)
+        );
+        Some((text, share > 0.2))
     }
 
     /// For batch, the best by each half of the score.
@@ -96,7 +151,7 @@ impl<'a> Standings<'a> {
         columns.extend(naming);
         columns.extend([
             Column::new("requests", "requests", Unit::Count),
-            Column::new("matched", "", Unit::Count),
+            Column::new("matched", "matched", Unit::Count),
             Column::new("miss_rate", "no\nanswer", Unit::Share),
             Column::new("lost_hedges", "lost to\na hedge", Unit::Count),
         ]);
@@ -130,4 +185,17 @@ impl Entry<'_> {
     fn value(&self) -> f64 {
         self.score.judged.value
     }
+
+    /// A percentile of few samples is often too low, since they seldom include the tail.
+    fn tier(&self) -> (bool, bool) {
+        (self.value().is_infinite(), self.score.judged.thin)
+    }
+}
+
+/// The first few, and how many more there are.
+fn listed(mut names: Vec<String>, separator: &str) -> String {
+    let more = names.len().saturating_sub(MOST_NAMED);
+    names.truncate(MOST_NAMED);
+    names.extend((more > 0).then(|| counted(more as u64, "other")));
+    names.join(separator)
 }

@@ -1,9 +1,9 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::measure::{Attempt, Reason};
 use crate::report::Question;
-use crate::report::query::tests::{answer, query};
+use crate::report::query::tests::{answer, pick, query};
 use crate::report::synthetic::{Provider, Traffic, failed};
 
 const EAST: Provider = Provider::TYPICAL;
@@ -132,4 +132,51 @@ fn the_best_model_is_named_even_if_its_upstreams_are_level() {
     let records = [EAST, WEST, slow].map(|provider| requests(provider, 100, 200)).concat();
     let report = answer(&records, query(&[Dimension::Model, Dimension::Upstream]), &Question::Rank(Use::Chat));
     assert_eq!((&report["winner"], &report["best_model"]), (&Value::Null, &"chat".into()));
+    assert_eq!(report["findings"][0], "The best model for chat is chat, over all its rows. The next is slow.");
+}
+
+/// `east` is quicker with short prompts, and far slower with long ones.
+fn mostly_won_by_west(short: usize, long: usize) -> Vec<Record> {
+    let east = Provider { fixed_ms: 50.0, prefill_ms_per_1k: 400.0, ..EAST };
+    let west = Provider { prefill_ms_per_1k: 5.0, ..WEST };
+    [east, west].map(|provider| [requests(provider, short, 300), requests(provider, long, 10_000)].concat()).concat()
+}
+
+#[test]
+fn newcomers_with_only_short_prompts_do_not_take_the_long_ones_from_the_others() {
+    for (short, long, newcomers, each) in
+        [(100, 900, 1, 10), (850, 150, 1, 10), (100, 900, 3, 10), (100, 900, 1, 3_000)]
+    {
+        let mut records = vec![mostly_won_by_west(short, long)];
+        let names = &["x", "y", "z"][..newcomers];
+        records.extend(names.iter().map(|&upstream| requests(Provider { upstream, ..EAST }, each, 300)));
+        let report = rank(Use::Voice, &records);
+        assert_eq!(report["winner"]["upstream"], "west", "{short} {long} {newcomers} {each}");
+        let rows = [1, 2].map(|at| pick(&report["ranking"][at], &["rank", "upstream", "matched"]));
+        assert_eq!(rows, [json!([2, "east", 1_000]), json!([null, "x", each])]);
+        assert!(report["notes"].to_string().contains(&format!("traffic has: {}.", names.join(", "))));
+    }
+}
+
+#[test]
+fn two_candidates_with_little_in_common_are_compared_on_that_and_the_rest_is_named() {
+    let slow = Provider { fixed_ms: 900.0, ..WEST };
+    let records =
+        [requests(EAST, 100, 200), requests(EAST, 900, 9_000), requests(slow, 100, 200), requests(slow, 300, 900)];
+    let report = rank(Use::Chat, &records);
+    assert_eq!(pick(&report["ranking"][0], &["upstream", "requests", "matched"]), json!(["east", 1_000, 100]));
+    assert_eq!(
+        report["findings"][1],
+        "The ranking leaves out 1,200 requests of kinds that not every ranked candidate has, most often uncached \
+         prompts of 8,001 to 16,000 tokens. east loses the most: 90.0% of its successful requests."
+    );
+}
+
+#[test]
+fn a_candidate_with_too_few_samples_is_sorted_last_but_still_casts_doubt() {
+    let (lucky, slow) = (Provider { upstream: "lucky", fixed_ms: 50.0, ..EAST }, Provider { fixed_ms: 900.0, ..WEST });
+    let report = rank(Use::Voice, &[requests(EAST, 200, 200), requests(slow, 200, 200), requests(lucky, 20, 200)]);
+    assert_eq!([0, 1, 2].map(|at| report["ranking"][at]["upstream"].clone()), ["east", "west", "lucky"]);
+    let finding = report["findings"][0].as_str().unwrap();
+    assert!(report["winner"].is_null() && finding.contains("east leads") && finding.contains("lucky may be better"));
 }

@@ -135,7 +135,7 @@ impl Use {
         };
         let waits = weigh(|samples| &samples.wait, if self == Self::Batch { 0.0 } else { missed });
         let (judged, median) = (waits.quantile(self.quantile())?, waits.quantile(0.5)?);
-        let counted = |estimate: Option<Estimate>| Cell::from(estimate).estimated_if(candidate.has_estimates);
+        let counted = |estimate: Option<Estimate>| Cell::from(estimate).estimated_if(candidate.rests_on_estimates());
         let slow_speed = || counted(weigh(|samples| &samples.tps, 0.0).quantile(0.05));
         let score = |cells, reason| Score {
             judged,

@@ -112,3 +112,17 @@ fn values_are_shown_to_a_useful_precision() {
         ["0.4 ms", "12.3 s", "<0.1%", "99.9%", "-20%", "1,000,000", "$12.50"]
     );
 }
+
+#[test]
+fn long_names_are_shortened_in_the_terminals_tables_only_and_stay_apart() {
+    let [first, second] = ["a", "b"].map(|middle| format!("{0}{middle}{0}", "é".repeat(100)));
+    let mut table = Table::new("groups", "Waits", vec![Column::new("model", "model", Unit::Name)]);
+    table.rows.extend([&first, &second, &first].map(|name| vec![name.as_str().into()]));
+    let mut document = Document::new("Report");
+    document.table(table);
+    let short = format!("{}…{}", "é".repeat(19), "é".repeat(20));
+    assert!(written(&document, Format::Table).ends_with(&format!("\n{short}\n{short} (2)\n{short}\n")));
+    for format in [Format::Markdown, Format::Html, Format::Csv, Format::Json] {
+        assert!(written(&document, format).contains(&second), "{format:?}");
+    }
+}

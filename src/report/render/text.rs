@@ -1,14 +1,16 @@
 //! The terminal and Markdown.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, ContentLineStyle, LineStyle, TableStyle};
 
 use super::panel::{Panel, footnotes, panels};
 use super::printable;
-use crate::report::document::{Block, Document};
+use crate::report::document::{Block, Document, Unit};
 
 const PROSE_WIDTH: usize = 100;
+const LONGEST_NAME: usize = 40;
 
 const STYLE: TableStyle = TableStyle::new()
     .header_lines(ContentLineStyle::none().junction(' '))
@@ -22,7 +24,8 @@ pub fn terminal(document: &Document, out: &mut impl Write) -> io::Result<()> {
             Block::Text(text) => writeln!(out, "\n{}", wrapped(text, ""))?,
             Block::Finding(text) => writeln!(out, "\n=> {}", wrapped(text, "   "))?,
             Block::Table(table) => {
-                for panel in panels(table) {
+                for mut panel in panels(table) {
+                    shorten_names(&mut panel);
                     writeln!(out, "\n{}\n{}", wrapped(panel.title, ""), aligned(&panel))?;
                 }
             }
@@ -42,6 +45,27 @@ pub fn prose(document: &Document, out: &mut impl Write) -> io::Result<()> {
         Block::Table(_) | Block::Chart(_) => None,
     });
     texts.chain(&document.notes).try_for_each(|text| writeln!(out, "{}", printable(text)))
+}
+
+/// Cuts the middle out of long names, since one would widen every row. Names that would then read alike are numbered.
+fn shorten_names(panel: &mut Panel) {
+    for (at, _) in panel.columns.iter().enumerate().filter(|(_, column)| column.unit == Unit::Name) {
+        let mut alike: HashMap<String, Vec<String>> = HashMap::new();
+        for name in panel.rows.iter_mut().map(|row| &mut row[at]) {
+            let letters: Vec<char> = name.chars().collect();
+            if letters.len() <= LONGEST_NAME {
+                continue;
+            }
+            let (head, tail) = (&letters[..LONGEST_NAME / 2 - 1], &letters[letters.len() - LONGEST_NAME / 2..]);
+            let short: String = head.iter().chain(&['…']).chain(tail).collect();
+            let wholes = alike.entry(short.clone()).or_default();
+            let place = wholes.iter().position(|whole| whole == name).unwrap_or_else(|| {
+                wholes.push(name.clone());
+                wholes.len() - 1
+            });
+            *name = if place == 0 { short } else { format!("{short} ({})", place + 1) };
+        }
+    }
 }
 
 fn aligned(panel: &Panel) -> String {
