@@ -23,6 +23,7 @@ use futures_util::future::join;
 
 use crate::config::Config;
 use crate::export::Metrics;
+use crate::history;
 use crate::measure::Record;
 use crate::queue::Queue;
 use crate::route::Router;
@@ -34,6 +35,7 @@ pub struct State {
     pub ready: Arc<AtomicBool>,
     /// `None` when history is off.
     pub history_dir: Option<PathBuf>,
+    pub history_trouble: Option<Arc<history::Trouble>>,
     /// The page's records when history is off.
     pub recent: Option<Arc<Queue<Arc<Record>>>>,
     /// What applications should give their SDK.

@@ -1,5 +1,6 @@
 //! Records to SQLite, and back. `docs/history.md` describes the stored format.
 
+mod cause;
 mod codec;
 mod file;
 mod reader;
@@ -11,7 +12,7 @@ mod writer;
 use std::path::{Path, PathBuf};
 
 pub use reader::{Cursor, Reader};
-pub use writer::Writer;
+pub use writer::{Trouble, Writer};
 
 use crate::measure::Record;
 
@@ -50,6 +51,10 @@ pub enum Problem {
     Newer { found: i64, known: usize },
     #[error("the file is damaged, or is not firstlight's; move it away to start a new one")]
     Unrecognised,
+    #[error("{0}. {remedy}, or use --data-dir or --no-history", remedy = cause::remedy(.0))]
+    Unwritable(std::io::Error),
+    #[error("{0}. Make it readable, or give another --data-dir")]
+    Unreadable(std::io::Error),
     #[error(transparent)]
     Sqlite(rusqlite::Error),
     #[error(transparent)]

@@ -110,6 +110,7 @@ impl Server {
             config: config.clone(),
             ready: ready.clone(),
             history_dir,
+            history_trouble: history.as_ref().map(history::Writer::trouble),
             recent,
             base_url,
             open: options.listen.open_admin,

@@ -35,7 +35,7 @@ pub struct Endpoints {
 
 impl Endpoints {
     pub fn new(state: State, exposure: Exposure) -> io::Result<Self> {
-        let views = Views::new(Source::start(state.history_dir.clone(), state.recent.clone())?);
+        let views = Views::new(Source::start(&state)?);
         Ok(Self { scrapes: Lane::new(state.metrics.clone()), queries: Lane::new(views), state, exposure })
     }
 
@@ -103,12 +103,15 @@ impl Endpoints {
             base_url: self.state.base_url.clone(),
             simulated: self.state.simulated,
             history: self.state.history_dir.is_some(),
+            history_error: None,
+            unstored_requests: 0,
             upstreams: self.state.config.load().upstreams.iter().map(|upstream| upstream.name.clone()).collect(),
             last_request: None,
         };
         let job = move |views: &mut Views| {
             // If history cannot be read, the queries say why.
             status.last_request = views.source.last_request().unwrap_or_default();
+            (status.history_error, status.unstored_requests) = (views.source.write_failure(), views.source.unstored());
             reply::json(&status)
         };
         self.queries.run(request, job).await
@@ -143,6 +146,8 @@ struct Status {
     base_url: String,
     simulated: bool,
     history: bool,
+    history_error: Option<String>,
+    unstored_requests: u64,
     upstreams: Vec<Text>,
     last_request: Option<Timestamp>,
 }

@@ -1,4 +1,4 @@
-//! Where the page's records come from: history or, when that is off, a ring of the latest.
+//! Where the page's records come from: history, and a ring of the latest that history does not hold.
 
 use std::collections::VecDeque;
 use std::io;
@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::history::{self, Reader};
+use super::State;
+use crate::history::{self, Reader, Trouble};
 use crate::measure::{self, Record};
-use crate::queue::{Queue, lock};
+use crate::queue::lock;
 
 /// About 7 MiB when full.
 const RING_RECORDS: usize = 10_000;
@@ -18,10 +19,11 @@ const RING_PAUSE: Duration = Duration::from_millis(250);
 /// Records between two looks at the clock.
 const STRIDE: usize = 20_000;
 
-#[derive(Clone)]
-pub enum Source {
-    History(PathBuf),
-    Ring(Arc<Mutex<Ring>>),
+/// No record is in both.
+pub struct Source {
+    history_dir: Option<PathBuf>,
+    trouble: Option<Arc<Trouble>>,
+    ring: Arc<Mutex<Ring>>,
 }
 
 #[derive(Default)]
@@ -51,12 +53,9 @@ impl Ring {
 }
 
 impl Source {
-    pub fn start(history_dir: Option<PathBuf>, recent: Option<Arc<Queue<Arc<Record>>>>) -> io::Result<Self> {
-        if let Some(dir) = history_dir {
-            return Ok(Self::History(dir));
-        }
-        let ring = Arc::<Mutex<Ring>>::default();
-        if let Some(queue) = recent {
+    pub fn start(state: &State) -> io::Result<Self> {
+        let (ring, trouble) = (Arc::<Mutex<Ring>>::default(), state.history_trouble.clone());
+        if let Some(queue) = trouble.as_ref().map(|trouble| &trouble.unstored).or(state.recent.as_ref()).cloned() {
             let ring = ring.clone();
             std::thread::Builder::new().name("admin-ring".into()).spawn(move || {
                 while let Some(batch) = queue.next_batch(RING_PAUSE) {
@@ -64,35 +63,55 @@ impl Source {
                 }
             })?;
         }
-        Ok(Self::Ring(ring))
+        Ok(Self { history_dir: state.history_dir.clone(), trouble, ring })
     }
 
-    /// Visits some of the records that were stored after `position`, and says whether that was all of them.
+    /// Visits some of the records that came after `position`, and says whether that was all of them.
     pub fn follow(
         &self,
         since: Timestamp,
         position: &mut Position,
-        visit: impl FnMut(&Record),
+        mut visit: impl FnMut(&Record),
     ) -> Result<bool, history::Error> {
-        match self {
-            Self::History(dir) => {
-                let reader = Reader::open(dir)?;
-                Ok(!reader.exists() || reader.follow(since..Timestamp::MAX, &mut position.history, STRIDE, visit)?)
-            }
-            Self::Ring(ring) => {
-                let ring = lock(ring);
-                let unseen = ring.records.iter().skip(position.ring.saturating_sub(ring.forgotten));
-                unseen.map(|record| &**record).filter(|record| record.time >= since).for_each(visit);
-                position.ring = ring.forgotten + ring.records.len();
-                Ok(true)
-            }
+        let stored = self.read_history(|reader| {
+            Ok(!reader.exists() || reader.follow(since..Timestamp::MAX, &mut position.history, STRIDE, &mut visit)?)
+        })?;
+        if stored == Some(false) {
+            return Ok(false);
         }
+        let ring = lock(&self.ring);
+        let unseen = ring.records.iter().skip(position.ring.saturating_sub(ring.forgotten));
+        unseen.map(|record| &**record).filter(|record| record.time >= since).for_each(visit);
+        position.ring = ring.forgotten + ring.records.len();
+        Ok(true)
     }
 
     pub fn last_request(&self) -> Result<Option<Timestamp>, history::Error> {
-        Ok(match self {
-            Self::History(dir) => Reader::open(dir)?.coverage()?.map(|period| *period.end()),
-            Self::Ring(ring) => lock(ring).records.back().map(|record| record.time),
-        })
+        let stored = self.read_history(Reader::coverage)?.flatten().map(|period| *period.end());
+        Ok(stored.max(lock(&self.ring).records.back().map(|record| record.time)))
+    }
+
+    /// How many requests history has not got, whether or not the ring still has them.
+    pub fn unstored(&self) -> u64 {
+        let ring = lock(&self.ring);
+        self.trouble
+            .as_ref()
+            .map_or(0, |trouble| (ring.forgotten + ring.records.len()) as u64 + trouble.unstored.dropped())
+    }
+
+    pub fn write_failure(&self) -> Option<String> {
+        self.trouble.as_ref()?.failure()
+    }
+
+    /// `None` without a history. One that cannot be written either counts as none: the status says why, and the ring
+    /// is still worth showing.
+    fn read_history<T>(
+        &self,
+        read: impl FnOnce(&Reader) -> Result<T, history::Error>,
+    ) -> Result<Option<T>, history::Error> {
+        match self.history_dir.as_ref().map(|dir| read(&Reader::open(dir)?)).transpose() {
+            Err(_) if self.write_failure().is_some() => Ok(None),
+            read => read,
+        }
     }
 }

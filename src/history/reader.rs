@@ -129,7 +129,7 @@ impl Reader {
             file::migrate(&mut connection, file::MIGRATIONS)?;
             Ok(query(&connection)?)
         };
-        attempt().map_err(|problem: Problem| problem.at(&self.path))
+        attempt().map_err(|problem: Problem| problem.while_reading(&self.path))
     }
 }
 

@@ -28,7 +28,7 @@ impl Store {
     pub fn open(dir: &Path) -> Result<Self, Error> {
         let path = file::path_in(dir);
         let open = || Ok((file::open_for_writing(&path)?, path.metadata()?.ino()));
-        let (connection, inode) = open().map_err(|problem: Problem| problem.at(&path))?;
+        let (connection, inode) = open().map_err(|problem: Problem| problem.while_writing(&path))?;
         Ok(Self { connection, path, inode })
     }
 
@@ -101,7 +101,7 @@ impl Store {
             transaction.commit()?;
             Ok(result)
         };
-        attempt().map_err(|problem: Problem| problem.at(&self.path))
+        attempt().map_err(|problem: Problem| problem.while_writing(&self.path))
     }
 }
 

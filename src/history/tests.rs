@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 use jiff::Timestamp;
 use proptest::prelude::*;
 use rusqlite::Connection;
+use rustix::io::Errno;
 use tempfile::{TempDir, tempdir};
 
 use super::store::Store;
@@ -250,6 +251,19 @@ mod writing {
         push(&writer, &records[3..]);
         writer.close();
         assert_eq!((everything(&data), writer.queue().dropped()), (records[3..].to_vec(), 3));
+    }
+
+    #[test]
+    fn a_failure_names_the_systems_cause_and_the_remedy() {
+        let dir = tempdir().unwrap();
+        std::fs::create_dir(file::path_in(dir.path())).unwrap();
+        let failure = append(dir.path(), &traffic(1)).unwrap_err().to_string();
+        assert!(failure.contains("Is a directory") && failure.ends_with("use --data-dir or --no-history"), "{failure}");
+        for (errno, remedy) in
+            [(Errno::ACCESS, "files writable"), (Errno::ROFS, "files writable"), (Errno::NOSPC, "Free")]
+        {
+            assert!(Problem::Unwritable(errno.into()).to_string().contains(remedy), "{errno}");
+        }
     }
 
     #[test]

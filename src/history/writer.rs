@@ -21,10 +21,34 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 /// Rides out a disk that stalls for three seconds at 15,000 records a second, in about 50 MiB.
 const QUEUED_RECORDS: usize = 50_000;
 
+/// As many as the live page keeps.
+const UNSTORED_RECORDS: usize = 10_000;
+
+/// What is going wrong with writing, for the live page.
+pub struct Trouble {
+    failure: Mutex<Option<String>>,
+    /// The records that were given up on. None of them is in the file.
+    pub unstored: Arc<Queue<Arc<Record>>>,
+}
+
+impl Default for Trouble {
+    fn default() -> Self {
+        Self { failure: Mutex::default(), unstored: Arc::new(Queue::new(UNSTORED_RECORDS)) }
+    }
+}
+
+impl Trouble {
+    /// Its cause and its remedy, until writing works again.
+    pub fn failure(&self) -> Option<String> {
+        lock(&self.failure).clone()
+    }
+}
+
 /// Stores what is pushed to its queue. A record that cannot be stored is counted there as dropped.
 pub struct Writer {
     queue: Arc<Queue<Arc<Record>>>,
     retention: Arc<Mutex<Retention>>,
+    trouble: Arc<Trouble>,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -36,10 +60,13 @@ impl Writer {
             return Err(newer);
         }
         let (queue, retention) = (Arc::new(Queue::new(QUEUED_RECORDS)), Arc::new(Mutex::new(retention)));
+        let trouble = Arc::<Trouble>::default();
         let task = Task {
             dir: dir.to_owned(),
             queue: queue.clone(),
             retention: retention.clone(),
+            trouble: trouble.clone(),
+            is_losing_records: false,
             store: None,
             unwritten: Vec::new(),
             next_prune: Instant::now(),
@@ -47,11 +74,15 @@ impl Writer {
         };
         let thread = std::thread::Builder::new().name("history".into()).spawn(|| task.run());
         let thread = thread.map_err(|error| Problem::from(error).at(&file::path_in(dir)))?;
-        Ok(Self { queue, retention, thread: Mutex::new(Some(thread)) })
+        Ok(Self { queue, retention, trouble, thread: Mutex::new(Some(thread)) })
     }
 
     pub fn queue(&self) -> Arc<Queue<Arc<Record>>> {
         self.queue.clone()
+    }
+
+    pub fn trouble(&self) -> Arc<Trouble> {
+        self.trouble.clone()
     }
 
     pub fn set_retention(&self, retention: Retention) {
@@ -77,6 +108,9 @@ struct Task {
     dir: PathBuf,
     queue: Arc<Queue<Arc<Record>>>,
     retention: Arc<Mutex<Retention>>,
+    trouble: Arc<Trouble>,
+    /// Until some are stored again. A round with none to store proves nothing: it can succeed on a full disk.
+    is_losing_records: bool,
     store: Option<Store>,
     /// Kept from one round to the next only while another process holds the lock.
     unwritten: Vec<Arc<Record>>,
@@ -101,13 +135,18 @@ impl Task {
         if self.unwritten.is_empty() && Instant::now() < self.next_prune {
             return;
         }
-        let Err(error) = self.write_and_prune() else { return };
+        let Err(error) = self.write_and_prune() else {
+            lock(&self.trouble.failure).take_if(|_| !self.is_losing_records);
+            return;
+        };
+        let failure = format!("cannot write {error}");
+        *lock(&self.trouble.failure) = Some(failure.clone());
         if !error.is_busy() || self.unwritten.len() >= QUEUED_RECORDS {
             self.drop_unwritten();
         }
         if self.warned.is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
             self.warned = Some(Instant::now());
-            tracing::warn!("cannot write {error}. Requests are still served, but their records may be lost");
+            tracing::warn!("{failure}. Requests are still served, but their records may be lost");
         }
     }
 
@@ -130,7 +169,7 @@ impl Task {
     fn write(&mut self, store: &mut Store) -> Result<(), Error> {
         if !self.unwritten.is_empty() {
             store.insert(&self.unwritten)?;
-            self.unwritten = Vec::new();
+            (self.unwritten, self.is_losing_records) = (Vec::new(), false);
             if self.warned.take_if(|warned| warned.elapsed() >= WARN_EVERY).is_some() {
                 tracing::info!("history is being written again");
             }
@@ -139,6 +178,9 @@ impl Task {
     }
 
     fn drop_unwritten(&mut self) {
-        self.queue.count_dropped(std::mem::take(&mut self.unwritten).len() as u64);
+        let records = std::mem::take(&mut self.unwritten);
+        self.is_losing_records |= !records.is_empty();
+        self.queue.count_dropped(records.len() as u64);
+        records.into_iter().for_each(|record| self.trouble.unstored.push(record));
     }
 }

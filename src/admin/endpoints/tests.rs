@@ -26,6 +26,7 @@ fn state(config: Config, history_dir: Option<&Path>) -> State {
         config: Arc::new(ArcSwap::from_pointee(config)),
         ready: Arc::new(AtomicBool::new(true)),
         history_dir: history_dir.map(Path::to_owned),
+        history_trouble: None,
         recent: None,
         base_url: "http://127.0.0.1:7380/v1".into(),
         open: false,
@@ -140,6 +141,44 @@ async fn damaged_history_is_named_as_the_cause() {
     assert!(json(&endpoints, "/api/overview").await["error"]["message"].as_str().unwrap().contains("damaged"));
 }
 
+async fn status_once(endpoints: &Endpoints, holds: impl Fn(&Value) -> bool) -> Value {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        let status = json(endpoints, "/api/status").await;
+        if holds(&status) {
+            return status;
+        }
+        assert!(Instant::now() < deadline, "the status stays at {status}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+#[tokio::test]
+async fn while_history_cannot_be_written_the_status_says_why_and_no_request_goes_missing() {
+    let parent = tempfile::tempdir().unwrap();
+    let (dir, aside) = (parent.path().join("data"), parent.path().join("aside"));
+    history::append(&dir, &[record("before")]).unwrap();
+    std::fs::rename(&dir, &aside).unwrap();
+    std::fs::write(&dir, "a file is in the way").unwrap();
+    let writer = history::Writer::start(&dir, config().history.unwrap()).unwrap();
+    let state = State { history_trouble: Some(writer.trouble()), ..state(config(), Some(&dir)) };
+    let endpoints = Endpoints::new(state, Exposure::Loopback).unwrap();
+
+    writer.queue().push(Arc::new(record("during")));
+    let status = status_once(&endpoints, |status| status["unstored_requests"] == 1).await;
+    assert!(status["history_error"].as_str().unwrap().contains("--data-dir") && status["last_request"].is_string());
+    assert_eq!(json(&endpoints, "/api/overview").await["total"]["requests"], 1);
+
+    // A link appears at once, so the writer cannot make a new directory in between.
+    std::os::unix::fs::symlink(&aside, parent.path().join("link")).unwrap();
+    std::fs::rename(parent.path().join("link"), &dir).unwrap();
+    writer.queue().push(Arc::new(record("after")));
+    assert_eq!(status_once(&endpoints, |status| status["history_error"].is_null()).await["unstored_requests"], 1);
+    for view in ["/api/overview", "/api/overview?range=5m"] {
+        assert_eq!(json(&endpoints, view).await["total"]["requests"], 3);
+    }
+}
+
 #[tokio::test]
 async fn without_history_the_latest_traffic_is_shown() {
     let queue = Arc::new(Queue::new(20_000));
@@ -147,9 +186,7 @@ async fn without_history_the_latest_traffic_is_shown() {
     queue.push(Arc::new(Record { source: measure::Source::Probe, ..record("probed") }));
     queue.close();
     let endpoints = Endpoints::new(State { recent: Some(queue), ..state(config(), None) }, Exposure::Loopback).unwrap();
-    while json(&endpoints, "/api/status").await["last_request"].is_null() {
-        tokio::task::yield_now().await;
-    }
+    assert_eq!(status_once(&endpoints, |status| status["last_request"].is_string()).await["unstored_requests"], 0);
     for _ in 0..2 {
         let overview = json(&endpoints, "/api/overview").await;
         assert_eq!((&overview["total"]["requests"], &overview["choices"]["model"]), (&10_000.into(), &["m"].into()));

@@ -5,7 +5,7 @@ import { colourOf } from "./colours.js";
 import { choose, chosen, FILTERS, onChoice, selection, showControls } from "./controls.js";
 import { byId, segments } from "./dom.js";
 import { showEmpty } from "./empty.js";
-import { duration, moment } from "./format.js";
+import { duration, moment, number } from "./format.js";
 import { showLeaderboard } from "./leaderboard.js";
 import { showRequests } from "./requests.js";
 import { showRouter } from "./router.js";
@@ -59,7 +59,7 @@ async function load(signal) {
   byId("filled").hidden = isEmpty;
   byId("empty").hidden = !isEmpty || !overview.complete;
   byId("coverage").textContent = isEmpty ? "" : coverage(overview, status);
-  notify(overview.complete ? "" : "Still reading history. The figures so far leave out the newest requests.");
+  notify("notice", overview.complete ? "" : "Still reading history. The figures so far leave out the newest requests.");
   if (isEmpty) {
     showEmpty(status, FILTERS.some((name) => filters.has(name)));
   } else {
@@ -78,6 +78,8 @@ async function load(signal) {
 function showStatus(status) {
   byId("simulated").hidden = byId("story").hidden = !status.simulated;
   byId("version").textContent = `firstlight ${status.version}`;
+  const warning = `Not saving: ${status.history_error}. Until then, this page keeps the latest requests in memory.`;
+  notify("history-error", status.history_error === null ? "" : warning);
   for (const name of status.upstreams) colourOf("upstream", name);
 }
 
@@ -85,15 +87,23 @@ function showStatus(status) {
  * @param {Overview} overview
  * @param {Status} status
  */
-function coverage({ since, until, step_ms }, { history }) {
-  const source = history ? "" : " History is off, so only the latest requests are known.";
+function coverage({ since, until, step_ms }, { history, unstored_requests }) {
+  const source =
+    !history ? " History is off, so only the latest requests are known."
+    : unstored_requests > 0 ? ` Not saved to history: ${number(unstored_requests)}.`
+    : "";
   return `${moment(since)} to ${moment(until)}, a point every ${duration(step_ms)}.${source}`;
 }
 
-/** @param {string} message */
-function notify(message) {
-  byId("notice").textContent = message;
-  byId("notice").hidden = message === "";
+/**
+ * @param {"notice" | "history-error"} id
+ * @param {string} message
+ */
+function notify(id, message) {
+  const banner = byId(id);
+  // A screen reader speaks each change, even one to the same words.
+  if (banner.textContent !== message) banner.textContent = message;
+  banner.hidden = message === "";
 }
 
 /** @param {"" | "loading" | "stale"} state */
@@ -116,7 +126,7 @@ async function refresh() {
     showState("stale");
     if (!(error instanceof Refusal)) console.error(error);
     const cause = error instanceof Refusal ? error.message : "no usable answer from firstlight";
-    notify(`Not up to date: ${cause}. Trying again.`);
+    notify("notice", `Not up to date: ${cause}. Trying again.`);
   }
   if (!document.hidden && (!paused || pause === 0)) timer = window.setTimeout(refresh, pause);
 }

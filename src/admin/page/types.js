@@ -6,6 +6,8 @@
  * @property {string} base_url
  * @property {boolean} simulated
  * @property {boolean} history
+ * @property {string | null} history_error
+ * @property {number} unstored_requests
  * @property {string[]} upstreams
  * @property {string | null} last_request
  */
