@@ -1,22 +1,21 @@
-//! The user's own prompts: plain text, JSON Lines, a JSON array or one column of a CSV file.
+//! The user's own prompts: plain text, JSON Lines, a list in JSON or one column of a CSV file.
 
+mod entry;
+
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
+use self::entry::{TEXT_KEYS, holds_prompt, prompt, speaker};
 use super::prompt::Prompt;
 use crate::config::text;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_PROMPTS: usize = 100_000;
-const OUTPUT_TOKENS: u32 = 1024;
-/// Where data sets keep a prompt's text, the likeliest first.
-const TEXT_KEYS: [&str; 7] = ["prompt", "instruction", "question", "input", "query", "text", "content"];
-const LIMIT_KEYS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-/// Request fields that are sent on. Any other key is taken for the file's own bookkeeping.
-const OPTIONS: [&str; 7] =
-    ["tools", "tool_choice", "response_format", "temperature", "top_p", "stop", "reasoning_effort"];
+/// Where a file that is one object keeps its list.
+const LIST_KEYS: [&str; 4] = ["prompts", "questions", "examples", "data"];
 
 /// A line's number, and the end of a sentence about it.
 type BadLine = (usize, String);
@@ -48,10 +47,14 @@ struct Found(Vec<Prompt>);
 
 impl Found {
     fn add(&mut self, value: Value) -> Result<(), String> {
+        self.add_with(value, &Map::new())
+    }
+
+    fn add_with(&mut self, value: Value, shared: &Map<String, Value>) -> Result<(), String> {
         if self.0.len() == MAX_PROMPTS {
             return Err(format!("is past the limit of {MAX_PROMPTS} prompts. Use a sample of the file"));
         }
-        self.0.push(prompt(value)?);
+        self.0.push(prompt(value, shared)?);
         Ok(())
     }
 }
@@ -118,78 +121,46 @@ fn json_values(text: &str, found: &mut Found) -> Result<(), BadLine> {
             return Ok(());
         };
         let value = value.map_err(|error| {
-            // A line that was cut short fails only on the next, so blame its start; but not a whole file's array.
-            let further = if rest.starts_with('[') { error.line().saturating_sub(1) } else { 0 };
+            // A line that was cut short fails only on the next, so blame its start; but not a whole file's list.
+            let further = if opens_list(rest) { error.line().saturating_sub(1) } else { 0 };
             (line_of(rest) + further, not_json(&error))
         })?;
-        let is_message =
-            |item: &RawValue| serde_json::from_str(item.get()).is_ok_and(|item: Value| item.get("role").is_some());
-        let items = serde_json::from_str::<Vec<&RawValue>>(value.get()).ok();
-        for item in items.filter(|items| !items.iter().copied().any(is_message)).unwrap_or_else(|| vec![value]) {
+        let (items, shared) = entries(value);
+        for item in items {
             let parsed = serde_json::from_str(item.get()).map_err(|error| not_json(&error));
-            parsed.and_then(|parsed| found.add(parsed)).map_err(|why| (line_of(item.get()), why))?;
+            parsed.and_then(|parsed| found.add_with(parsed, &shared)).map_err(|why| (line_of(item.get()), why))?;
         }
         rest = &rest[value.get().len()..];
     }
+}
+
+fn opens_list(text: &str) -> bool {
+    let first_line = text.lines().next().unwrap_or_default().trim_end();
+    first_line.starts_with('[') || first_line.ends_with(['{', '['])
+}
+
+/// The entries that a value holds, which may be itself alone, and the fields that it sets for all of them.
+fn entries(value: &RawValue) -> (Vec<&RawValue>, Map<String, Value>) {
+    let is_message = |item: &&RawValue| serde_json::from_str(item.get()).is_ok_and(|item| speaker(&item).is_some());
+    let (list, shared) = unwrapped(value).unwrap_or((value, Map::new()));
+    let items = serde_json::from_str::<Vec<&RawValue>>(list.get()).ok();
+    (items.filter(|items| !items.iter().any(is_message)).unwrap_or_else(|| vec![list]), shared)
+}
+
+/// The list in an object such as `{"prompts": [...]}`, and the object's other fields.
+fn unwrapped(value: &RawValue) -> Option<(&RawValue, Map<String, Value>)> {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(value.get()).ok()?;
+    let mut fields: BTreeMap<_, _> = fields.into_iter().map(|(key, raw)| (key.trim().to_lowercase(), raw)).collect();
+    let list = LIST_KEYS.iter().find_map(|key| fields.remove(*key).filter(|list| list.get().starts_with('[')))?;
+    let is_entry = fields.keys().any(|key| holds_prompt(key));
+    let parsed = |(key, raw): (String, &RawValue)| Some((key, serde_json::from_str::<Option<Value>>(raw.get()).ok()??));
+    (!is_entry).then(|| (list, fields.into_iter().filter_map(parsed).collect()))
 }
 
 fn not_json(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
     format!(r#"is not valid JSON ({cause}). Write each line like {{"prompt": "..."}}, or save plain text as .txt"#)
-}
-
-fn prompt(value: Value) -> Result<Prompt, String> {
-    let mut fields: Map<String, Value> = match value {
-        Value::Object(fields) => {
-            let set = fields.into_iter().filter(|(_, value)| !value.is_null());
-            set.map(|(key, value)| (key.trim().to_lowercase(), value)).collect()
-        }
-        other => Map::from_iter([("prompt".to_owned(), other)]),
-    };
-    // A line of a Batch API file.
-    if let Some(body @ Value::Object(_)) = fields.remove("body") {
-        return prompt(body);
-    }
-    let limit = LIMIT_KEYS.iter().find_map(|key| Some((key, fields.get(*key)?)));
-    let limit = limit.map_or(Ok(OUTPUT_TOKENS), |(key, limit)| {
-        let number = limit.as_f64().or_else(|| limit.as_str()?.trim().parse().ok());
-        let whole = number.filter(|number| number.fract() == 0.0 && (1.0..=1e6).contains(number));
-        whole.map(|number| number as u32).ok_or(format!("has a `{key}` that is not a whole number from 1 to 1000000"))
-    })?;
-    let messages = messages(&mut fields)?;
-    fields.retain(|key, _| OPTIONS.contains(&key.as_str()));
-    Ok(Prompt::new(messages, fields, limit))
-}
-
-fn messages(fields: &mut Map<String, Value>) -> Result<Vec<Value>, String> {
-    const WANTED: &str =
-        r#"has no prompt. Give it "prompt" with some text, or "messages" with a role and content each"#;
-    let said = ["messages"].iter().chain(&TEXT_KEYS).find_map(|key| Some((*key, fields.remove(*key)?)));
-    let mut text = |key: &str| Some(fields.remove(key)?.as_str()?.trim().to_owned()).filter(|text| !text.is_empty());
-    let mut messages = match said {
-        Some((key, Value::String(said))) if !said.trim().is_empty() => {
-            // Instruction data sets keep the material to work on apart from the instruction.
-            let material =
-                text("input").or_else(|| text("context")).filter(|_| matches!(key, "instruction" | "question"));
-            let content =
-                [Some(said.trim().to_owned()), material].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-            vec![json!({"role": "user", "content": content})]
-        }
-        Some((_, Value::Array(messages))) => messages,
-        _ => return Err(WANTED.to_owned()),
-    };
-    // Fine-tuning files end in the answer that was hoped for.
-    while messages.pop_if(|last| last["role"] == "assistant").is_some() {}
-    let is_message = |message: &Value| {
-        let has_content = message["content"].is_string() || message["content"].is_array();
-        message["role"].is_string() && (has_content || message["tool_calls"].is_array())
-    };
-    if messages.is_empty() || !messages.iter().all(is_message) {
-        return Err(WANTED.to_owned());
-    }
-    messages.splice(0..0, text("system").map(|system| json!({"role": "system", "content": system})));
-    Ok(messages)
 }
 
 #[cfg(test)]
