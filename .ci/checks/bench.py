@@ -142,7 +142,10 @@ def what_is_announced_is_sent_at_its_concurrency() -> None:
 
 def the_gate_sets_the_exit_status_and_runs_can_be_compared() -> None:
     passed = finish(bench("--model small --runs 6 --fail-if ttft_p50>10s"))
-    failed = finish(bench("--model small --runs 6 --fail-if ttft_p50>10ms"), status=1)
+    failed = finish(bench("--model small --runs 6 --fail-if ttft_p50>10ms"), status=3)
+    unpriced = bench("--model small --fail-if cost>1")
+    unpriced.communicate(timeout=90)
+    assert unpriced.returncode == 1, "a gate that could not be judged has not failed"
     assert (passed["passed"], failed["passed"]) == (True, False)
     assert [row["requests"] for row in finish(start(f"report --run {passed['run']}"))["groups"]] == [6]
     finish(start(f"report --run {failed['run']} --compare {passed['run']}"))

@@ -156,6 +156,16 @@ fn a_target_that_mostly_fails_wins_nothing_by_being_quick_when_it_works() {
 }
 
 #[test]
+fn a_verdict_says_when_a_target_that_it_names_mostly_failed() {
+    let limited = |n: f64| match n {
+        ..3.0 => answer(100.0, 50.0, 0.001),
+        _ => Record { stream: true, outcome: Outcome::HttpError, status: Some(429), ..Record::default() },
+    };
+    let results = results_of(8, [|_| answer(100.0, 50.0, 0.001), limited]);
+    assert_eq!(results["winners"][0]["verdict"], "no clear winner: sim on a leads sim on b (failed 5 of 8)");
+}
+
+#[test]
 fn a_run_cut_short_says_so_and_names_no_winner_on_too_little() {
     let results = results_of(3, [|_| answer(100.0, 200.0, 0.001), |_| answer(900.0, 20.0, 0.009)]);
     assert_eq!(results["interrupted"], true);

@@ -38,6 +38,16 @@ fn contests(groups: &[Group]) -> Vec<(&'static str, Metric)> {
         .collect()
 }
 
+/// A target that mostly failed has no median to speak of, and its cost is that of a few lucky requests.
+fn label_with_failures(group: &Group) -> String {
+    let (label, counts) = (group.target.label(), &group.summary.counts);
+    if counts.errors > 0 && 2 * counts.errors >= counts.requests {
+        format!("{label} (failed {} of {})", counts.errors, counts.requests)
+    } else {
+        label
+    }
+}
+
 fn row(
     groups: &[Group],
     figure: &str,
@@ -45,7 +55,7 @@ fn row(
     better: Better,
     unit: Unit,
 ) -> Option<Vec<Cell>> {
-    let label = |index: usize| groups[index].target.label();
+    let label = |index: usize| label_with_failures(&groups[index]);
     let (leader, is_clear, verdict) = match winner(candidates, better) {
         Verdict::NoData => return None,
         Verdict::Alone(leader) => (leader, false, format!("no contest: only {} has this figure", label(leader))),

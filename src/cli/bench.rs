@@ -17,6 +17,8 @@ use crate::proxy::Direct;
 use crate::report::Format;
 use crate::{bench, history};
 
+/// 1 is any error, and 2 a mistake on the command line.
+const GATE_FAILED: u8 = 3;
 /// What shells report for a command that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
@@ -58,7 +60,7 @@ pub struct Args {
     /// How long to wait for the first token, and for each piece after it
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = timeout)]
     timeout: Duration,
-    /// Exit with 1 if this holds for any target in any case, such as 'ttft_p95>500ms', 'tps_p5<40' or 'error_rate>1%'
+    /// Exit with 3 if this holds for any target in any case, such as 'ttft_p95>500ms', 'tps_p5<40' or 'error_rate>1%'
     #[arg(long, value_name = "CONDITION")]
     fail_if: Vec<Condition>,
     /// Print the number of requests and the most that they can cost, and send nothing
@@ -117,7 +119,7 @@ pub fn run(args: Args) -> super::Exit {
     } else if samples.iter().all(|sample| sample.record.outcome != Outcome::Ok) {
         Err("every request failed".into())
     } else {
-        Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if passed { ExitCode::SUCCESS } else { GATE_FAILED.into() })
     }
 }
 
