@@ -29,25 +29,26 @@ const LONGEST_PROBE: Duration = Duration::from_secs(90);
 /// Runs until it is dropped. It follows reloads, so it is started once, whether probes are on or not.
 pub async fn start(config: Arc<ArcSwap<Config>>, router: Arc<Mutex<Router>>, direct: Direct) {
     let mut current = config.load_full();
-    let mut schedule = Schedule::default();
+    let schedule = Mutex::new(Schedule::default());
     let mut callers = HashMap::<Pair, Arc<Caller>>::new();
     let mut open = FuturesUnordered::new();
     let mut tick = tokio::time::interval(TICK);
     tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         tokio::select! {
-            Some((pair, sent)) = open.next() => conclude(pair, sent, &current, &mut schedule),
+            Some((pair, sent)) = open.next() => conclude(pair, sent, &current, &mut lock(&schedule)),
             _ = tick.tick() => {
                 let before = std::mem::replace(&mut current, config.load_full());
                 if !Arc::ptr_eq(&before, &current) {
                     // A name may now stand for another server, or have another key.
                     callers.clear();
-                    schedule.reloaded(&current);
+                    lock(&schedule).reloaded(&current);
                 }
-                for pair in due(&current, &router, &mut schedule) {
+                let due = due(&current, &router, &mut lock(&schedule));
+                for pair in due {
                     let new_caller = || Arc::new(Caller::new(pair.upstream.clone(), pair.model.clone(), Source::Probe));
                     let caller = callers.entry(pair.clone()).or_insert_with(new_caller).clone();
-                    open.push(probe(pair, caller, &direct));
+                    open.push(probe(pair, caller, &direct, &config, &schedule));
                 }
             }
         }
@@ -68,9 +69,18 @@ fn due(config: &Config, router: &Mutex<Router>, schedule: &mut Schedule) -> Vec<
     schedule.take_due(config, idle_for, now, Timestamp::now())
 }
 
-async fn probe(pair: Pair, caller: Arc<Caller>, direct: &Direct) -> (Pair, Option<Sent>) {
+async fn probe(
+    pair: Pair,
+    caller: Arc<Caller>,
+    direct: &Direct,
+    config: &ArcSwap<Config>,
+    schedule: &Mutex<Schedule>,
+) -> (Pair, Option<Sent>) {
     let prompt = Prompt::tiny();
-    (pair, tokio::time::timeout(LONGEST_PROBE, caller.ask(direct, &prompt, rand::random(), TIMEOUT)).await.ok())
+    let is_under_cap = || lock(schedule).take_request(&config.load(), &pair);
+    let asked = caller.ask_within(direct, &prompt, rand::random(), TIMEOUT, is_under_cap);
+    let sent = tokio::time::timeout(LONGEST_PROBE, asked).await.ok();
+    (pair, sent)
 }
 
 fn conclude(pair: Pair, sent: Option<Sent>, config: &Config, schedule: &mut Schedule) {

@@ -15,8 +15,8 @@ pub struct Caller {
     upstream: Text,
     model: Text,
     source: Source,
-    /// Known once a request has been accepted, or refused in every dialect.
-    dialect: Mutex<Option<Dialect>>,
+    /// Those that it may take, the next to try first. One is left once a request has been accepted, or refused in all.
+    dialects: Mutex<Vec<Dialect>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,34 +35,57 @@ const DIALECTS: [Dialect; 4] = [
 
 impl Caller {
     pub fn new(upstream: Text, model: Text, source: Source) -> Self {
-        Self { upstream, model, source, dialect: Mutex::default() }
+        Self { upstream, model, source, dialects: Mutex::new(DIALECTS.into()) }
     }
 
     /// Nothing is retried, except that a first request refused as malformed is put in the other dialects.
     pub async fn ask(&self, direct: &Direct, prompt: &Prompt, tag: u64, timeout: Duration) -> Sent {
-        let known = *lock(&self.dialect);
-        let mut dialect = known.unwrap_or(DIALECTS[0]);
-        let mut untried = if known.is_some() { Vec::new() } else { DIALECTS[1..].to_vec() };
-        let mut real_cause = None;
+        self.ask_within(direct, prompt, tag, timeout, || true).await
+    }
+
+    /// Asks `may_send_again` before each request after the first. A search that it cuts short goes on in the next call.
+    pub async fn ask_within(
+        &self,
+        direct: &Direct,
+        prompt: &Prompt,
+        tag: u64,
+        timeout: Duration,
+        mut may_send_again: impl FnMut() -> bool,
+    ) -> Sent {
+        let mut untried = lock(&self.dialects).clone();
+        let first = untried.remove(0);
+        let (mut dialect, mut real_cause) = (first, None);
         loop {
             let sent = direct.send(self.order(prompt, tag, dialect, timeout)).await;
             if !matches!(sent.record.status, Some(400 | 422)) {
                 if sent.error.is_none() {
-                    *lock(&self.dialect) = Some(dialect);
+                    *lock(&self.dialects) = vec![dialect];
                 }
                 return sent;
             }
             let error = sent.error.as_deref().unwrap_or_default();
             let Some(next) = next_dialect(dialect, &mut untried, error) else {
-                let (dialect, sent) = real_cause.unwrap_or((known.unwrap_or(DIALECTS[0]), sent));
-                lock(&self.dialect).get_or_insert(dialect);
+                let (dialect, sent) = real_cause.unwrap_or((first, sent));
+                self.narrow_to(vec![dialect]);
                 return sent;
             };
+            if !may_send_again() {
+                self.narrow_to([vec![next], untried].concat());
+                return sent;
+            }
             // Where every dialect fails, the one that drew no complaint is the server's, and its error is the news.
             if !error.contains(dialect.limit_field) && !blames_usage(error) {
                 real_cause.get_or_insert((dialect, sent));
             }
             dialect = next;
+        }
+    }
+
+    /// Unless another request has settled it meanwhile.
+    fn narrow_to(&self, left: Vec<Dialect>) {
+        let mut dialects = lock(&self.dialects);
+        if dialects.len() > 1 {
+            *dialects = left;
         }
     }
 

@@ -58,14 +58,17 @@ impl Schedule {
         });
         // The longest unprobed first, so that a tight cap does not always go to the same model.
         due.sort_by_key(|pair| self.latest.get(pair).map(|latest| latest.sent));
-        due.retain(|pair| {
-            let sent = self.sent_today.entry(pair.upstream.clone()).or_default();
-            let is_allowed = *sent < probes.daily_cap;
-            *sent += u32::from(is_allowed);
-            is_allowed
-        });
+        due.retain(|pair| self.take_request(config, pair));
         self.latest.extend(due.iter().map(|pair| (pair.clone(), Latest { sent: now, state: State::Open })));
         due
+    }
+
+    /// Counts one request against its upstream's cap, if that has room for it.
+    pub fn take_request(&mut self, config: &Config, pair: &Pair) -> bool {
+        let sent = self.sent_today.entry(pair.upstream.clone()).or_default();
+        let is_allowed = config.probes.as_ref().is_some_and(|probes| *sent < probes.daily_cap);
+        *sent += u32::from(is_allowed);
+        is_allowed
     }
 
     pub fn ended(&mut self, pair: &Pair) {

@@ -1,5 +1,6 @@
 use super::*;
 use crate::config::from_toml;
+use crate::sim;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -73,4 +74,37 @@ fn an_open_probe_is_not_doubled_and_a_missing_key_stops_probes_until_a_reload() 
     assert_eq!(clocked.due(&config, 120, ""), []);
     clocked.0.reloaded(&config);
     assert_eq!(clocked.due(&config, 121, ""), due);
+}
+
+/// Each day's probes, by status, of a server that takes only the third form that it is asked in.
+async fn statuses_on_a_strict_server(daily_cap: u32, days: u32) -> Vec<Vec<u16>> {
+    let (models, unsupported) = (vec![sim::Model::default()], vec!["max_tokens", "stream_options"]);
+    let strict = sim::Provider { models, unsupported, ..Default::default() }.start().unwrap();
+    let text =
+        format!("upstreams.u.url = '{}'\nprobes = {{ models = ['sim'], daily_cap = {daily_cap} }}", strict.url());
+    let config = ArcSwap::from_pointee(from_toml(&text).unwrap());
+    let direct = Direct::standalone(from_toml(&text).unwrap()).unwrap();
+    let caller = Arc::new(Caller::new("u".into(), "sim".into(), Source::Probe));
+    let (schedule, start) = (Mutex::new(Schedule::default()), Instant::now());
+    let mut statuses = vec![Vec::new(); days as usize];
+    for hour in 0..24 * days {
+        let since = MINUTE * 60 * hour;
+        let due = lock(&schedule).take_due(&config.load(), |_| None, start + since, Timestamp::UNIX_EPOCH + since);
+        for pair in due {
+            let (pair, sent) = probe(pair, caller.clone(), &direct, &config, &schedule).await;
+            statuses[hour as usize / 24].extend(sent.and_then(|sent| sent.record.status));
+            lock(&schedule).ended(&pair);
+        }
+    }
+    statuses
+}
+
+#[tokio::test]
+async fn requests_that_find_a_servers_form_count_against_the_cap() {
+    assert_eq!(statuses_on_a_strict_server(4, 2).await, [vec![200; 2], vec![200; 4]]);
+}
+
+#[tokio::test]
+async fn a_search_for_the_form_that_the_cap_cuts_short_goes_on_the_next_day() {
+    assert_eq!(statuses_on_a_strict_server(1, 4).await, [[400], [400], [200], [200]]);
 }
