@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Lints the live page, and tests it in headless Chromium: on the demo, and on a proxy that has had no traffic.
+# Lints the live page, and tests it in headless Chromium: on the demo, on a proxy that has had no traffic, and on one
+# that cannot write its history.
 . .ci/lib.sh
 binary=$1
 
@@ -20,9 +21,11 @@ done
 DEMO_ADMIN=127.0.0.1:$(free_port)
 FRESH_ADMIN=127.0.0.1:$(free_port)
 FRESH_LISTEN=127.0.0.1:$(free_port)
+DISKLESS_ADMIN=127.0.0.1:$(free_port)
+DISKLESS_LISTEN=127.0.0.1:$(free_port)
 UPSTREAM_PORT=$(free_port)
 CHROMIUM=$(command -v chromium)
-export DEMO_ADMIN FRESH_ADMIN FRESH_LISTEN UPSTREAM_PORT CHROMIUM
+export DEMO_ADMIN FRESH_ADMIN FRESH_LISTEN DISKLESS_ADMIN DISKLESS_LISTEN UPSTREAM_PORT CHROMIUM
 
 cat >"$scratch/fresh.toml" <<TOML
 upstreams.failing.url = "http://127.0.0.1:$UPSTREAM_PORT/failing/v1"
@@ -32,6 +35,10 @@ TOML
 start demo "$binary" demo --listen 127.0.0.1:0 --admin "$DEMO_ADMIN" --data-dir "$scratch/demo"
 FIRSTLIGHT_ADMIN_TOKEN=token-for-the-page-check start fresh "$binary" serve --config "$scratch/fresh.toml" \
     --listen "$FRESH_LISTEN" --admin "$FRESH_ADMIN" --data-dir "$scratch/fresh"
+# Even root cannot make a directory below a file.
+start diskless "$binary" serve --config "$scratch/fresh.toml" \
+    --listen "$DISKLESS_LISTEN" --admin "$DISKLESS_ADMIN" --data-dir "$scratch/fresh.toml/data"
+wait_for "http://$DISKLESS_ADMIN/readyz"
 wait_for "http://$DEMO_ADMIN/readyz"
 wait_for "http://$FRESH_ADMIN/readyz"
 

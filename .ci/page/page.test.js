@@ -1,4 +1,4 @@
-// The live page in a real browser. ../checks/page.sh starts the two proxies that this looks at.
+// The live page in a real browser. ../checks/page.sh starts the proxies that this looks at.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -9,9 +9,10 @@ import { chromium } from "playwright-core";
 
 /** @import { BrowserContextOptions, Page } from "playwright-core" */
 
-const { DEMO_ADMIN, FRESH_ADMIN, FRESH_LISTEN, UPSTREAM_PORT, CHROMIUM } = process.env;
+const { DEMO_ADMIN, FRESH_ADMIN, FRESH_LISTEN, DISKLESS_ADMIN, DISKLESS_LISTEN, UPSTREAM_PORT, CHROMIUM } = process.env;
 const TOKEN = "token-for-the-page-check";
-const MARKUP = '<img src=x onerror="alert(1)">&amp; #model=*';
+const MARKUP = '<img src=x onerror="alert(1)">&amp; #model=*\u202e.';
+const MARKUP_SHOWN = MARKUP.replace("\u202e", "\\u{202e}");
 
 const browser = await chromium.launch({ executablePath: CHROMIUM });
 after(() => browser.close());
@@ -89,14 +90,15 @@ test("a fresh proxy shows the line to paste, and then its first request", async 
 
     await t.test("failures stand beside percentiles; thin samples and estimates are marked", async () => {
       assert.deepEqual((await failing.locator("td").allInnerTexts()).slice(3, 7), ["1", "100%", "100%", "–"]);
-      assert.match(await working.innerText(), /working.*\d m?s\*.*≈\d/s);
+      assert.match(await working.innerText(), /working.*\d m?s\*.*~\d/s);
     });
 
     await t.test("a model's name stays text, also as a filter", async () => {
-      await working.getByText(MARKUP).click();
+      await working.getByText(MARKUP_SHOWN).click();
       await page.locator("select[name=model].set").waitFor();
       assert.equal(await page.locator("select[name=model]").inputValue(), MARKUP);
-      assert.equal(await working.locator(".name.model").textContent(), MARKUP);
+      assert.equal(await working.locator(".name.model").textContent(), MARKUP_SHOWN);
+      assert.doesNotMatch(await page.locator("main").evaluate((main) => main.textContent), /\u202e/);
       assert.equal(await page.locator("#filled img").count(), 0);
     });
 
@@ -166,6 +168,28 @@ test("the demo fills every part of the page", (t) =>
       await page.locator("#notice").waitFor({ state: "hidden" });
       problems.length = 0;
     });
+  }));
+
+test("the header keeps to its row, and the router's table scrolls only on a phone", () =>
+  visit(`http://${DEMO_ADMIN}/`, {}, async (page) => {
+    await page.locator("#router th .model").nth(2).waitFor();
+    await page.getByRole("button", { name: "Live" }).click();
+    for (const width of [360, 390, 460, 800, 1100, 1300, 1400]) {
+      await page.setViewportSize({ width, height: 900 });
+      const [pause, theme, title] = await Promise.all(["#pause", "#theme", "h1"].map((part) => page.locator(part).boundingBox()));
+      assert.ok(pause && title && theme?.y === pause.y && pause.y < title.y + title.height, `the header at ${width} px`);
+      const overflow = await page.locator(".scroll:has(#router)").evaluate((box) => box.scrollWidth - box.clientWidth);
+      assert.ok(overflow === 0 || width < 800, `the router's table is ${overflow} px too wide at ${width} px`);
+    }
+  }));
+
+test("history that cannot be written gets a banner, and its requests are still shown", () =>
+  visit(`http://${DISKLESS_ADMIN}/`, {}, async (page) => {
+    await page.getByRole("alert").getByText(/Not saving: cannot write history .*--no-history/).waitFor();
+    const body = JSON.stringify({ model: "m", messages: [] });
+    await (await fetch(`http://${DISKLESS_LISTEN}/v1/chat/completions`, { method: "POST", body })).text();
+    await page.locator("summary").waitFor();
+    await page.getByText("Not saved to history: 1.").waitFor();
   }));
 
 test("it fits a phone", () =>

@@ -1,7 +1,7 @@
 // The range, the filters and the theme. Choices live in the address, so that a view can be bookmarked and shared.
 
 import { colourOf } from "./colours.js";
-import { button, byId, el, fill, segments } from "./dom.js";
+import { button, byId, el, fill, printable, segments } from "./dom.js";
 
 /** @import { Overview } from "./types.js" */
 
@@ -70,7 +70,7 @@ export function showControls(filters, { choices, times }) {
     const values = [...new Set(["", ...choices[name], value])];
     // Replacing the options would close a list that is open.
     if (values.join("\n") !== [...select.options].map((option) => option.value).join("\n")) {
-      fill(select, ...values.map((option) => new Option(option || `All ${name}s`, option)));
+      fill(select, ...values.map((option) => new Option(printable(option) || `All ${name}s`, option)));
     }
     if (select.value !== value) select.value = value;
     select.classList.toggle("set", value !== "");

@@ -2,6 +2,19 @@
 
 /** @typedef {Node | string | null | false | undefined} Child */
 
+/** Controls other than a line break, and what reorders the text around it. */
+const UNPRINTABLE = /(?!\n)[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+
+/**
+ * With those characters spelled out, as `report` does.
+ * @param {string} text
+ */
+export function printable(text) {
+  /** @type {Record<string, string>} */
+  const short = { "\t": "\\t", "\r": "\\r" };
+  return text.replace(UNPRINTABLE, (character) => short[character] ?? `\\u{${character.charCodeAt(0).toString(16)}}`);
+}
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -22,7 +35,8 @@ export function el(tag, className, ...children) {
 export function fill(element, ...children) {
   // A refresh replaces controls too, and must not take the keyboard's place away.
   const focused = [...element.querySelectorAll("button")].indexOf(/** @type {HTMLButtonElement} */ (document.activeElement));
-  element.replaceChildren(...children.filter((child) => typeof child === "string" || child instanceof Node));
+  const shown = children.filter((child) => typeof child === "string" || child instanceof Node);
+  element.replaceChildren(...shown.map((child) => (typeof child === "string" ? printable(child) : child)));
   element.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
   return element;
 }
@@ -38,7 +52,7 @@ export function byId(id) {
  * @param {E} element
  */
 export function titled(title, element) {
-  element.title = title;
+  element.title = printable(title);
   return element;
 }
 

@@ -3,7 +3,7 @@
 import { showCharts } from "./charts.js";
 import { colourOf } from "./colours.js";
 import { choose, chosen, FILTERS, onChoice, selection, showControls } from "./controls.js";
-import { byId, segments } from "./dom.js";
+import { byId, fill, printable, segments } from "./dom.js";
 import { showEmpty } from "./empty.js";
 import { duration, moment, number } from "./format.js";
 import { showLeaderboard } from "./leaderboard.js";
@@ -102,7 +102,7 @@ function coverage({ since, until, step_ms }, { history, unstored_requests }) {
 function notify(id, message) {
   const banner = byId(id);
   // A screen reader speaks each change, even one to the same words.
-  if (banner.textContent !== message) banner.textContent = message;
+  if (banner.textContent !== printable(message)) fill(banner, message);
   banner.hidden = message === "";
 }
 

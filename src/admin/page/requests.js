@@ -35,7 +35,7 @@ function showHint() {
  */
 function row(record, span) {
   const tries = record.attempts.length;
-  const mark = record.token_source === "estimated" && record.tps !== null ? "≈ " : "";
+  const mark = record.token_source === "estimated" && record.tps !== null ? "~" : "";
   const summary = el(
     "summary",
     "request",

@@ -44,9 +44,11 @@ export function showRouter(routes, filters) {
     el("tbody", "", ...route.upstreams.map((member) => row(member, models, route.objective))),
   );
   const hedges = route.hedges_left === null ? "" : ` and ${route.hedges_left} hedges`;
-  byId("router-note").textContent =
+  fill(
+    byId("router-note"),
     `Route “${route.name}” seeks ${AIMS[route.objective]}. Figures are expected means for a usual prompt, ` +
-    `with their doubt. It has ${route.retries_left} retries${hedges} in hand.`;
+      `with their doubt. It has ${route.retries_left} retries${hedges} in hand.`,
+  );
 }
 
 /**

@@ -25,7 +25,7 @@ export function figure(estimate, show) {
  * @returns {(value: number) => string}
  */
 export function counted({ estimated, requests }, show) {
-  return estimated >= requests / 50 ? (value) => `≈${show(value)}` : show;
+  return estimated >= requests / 50 ? (value) => `~${show(value)}` : show;
 }
 
 /** @param {Overview} overview */

@@ -99,7 +99,7 @@ function attemptRow(attempt, span) {
  * @param {RequestRecord} record
  */
 function fieldsOf(record) {
-  const mark = record.token_source === "estimated" ? "≈ " : "";
+  const mark = record.token_source === "estimated" ? "~" : "";
   /** @type {(value: number | null, show: (value: number) => string) => string | null} */
   const shown = (value, show) => (value === null ? null : show(value));
   /** @param {number} value */
