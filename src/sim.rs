@@ -7,6 +7,8 @@ mod serve;
 
 use std::time::Duration;
 
+#[cfg(test)]
+pub use script::Author;
 pub use serve::Running;
 
 /// A provider's region. The default has no models, no noise and no faults.

@@ -70,7 +70,7 @@ fn it_fills_the_page_and_its_printed_commands_work() -> Result {
     let deadline = Instant::now() + Duration::from_secs(60);
     let is_filled = |overview: &Value| {
         let count = |pointer| overview.pointer(pointer).and_then(Value::as_array).map_or(0, Vec::len);
-        ["/choices/model", "/choices/upstream", "/choices/route", "/choices/app"].map(count) == [3, 4, 3, 4]
+        ["/choices/model", "/choices/upstream", "/choices/route", "/choices/app"].map(count) == [3, 4, 4, 5]
     };
     while !is_filled(&demo.api("/api/overview")?) {
         assert!(Instant::now() < deadline, "the page stays at {}", demo.api("/api/overview")?["choices"]);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Lints the live page, and tests it in headless Chromium: on the demo, on a proxy that has had no traffic, and on one
-# that cannot write its history.
+# that cannot write its history. Then checks the winners that `report` finds in the demo's data.
 . .ci/lib.sh
 binary=$1
 
@@ -43,3 +43,4 @@ wait_for "http://$DEMO_ADMIN/readyz"
 wait_for "http://$FRESH_ADMIN/readyz"
 
 node --test-reporter=spec .ci/page/page.test.js
+BINARY=$binary DEMO_DATA=$scratch/demo node --test-reporter=spec .ci/page/winners.test.js

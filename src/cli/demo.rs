@@ -31,9 +31,9 @@ pub fn run(Args { listen }: Args) -> super::Exit {
 }
 
 fn banner(server: &Server, data_dir: &Path) -> String {
-    let regions = REGIONS.map(|(name, distance)| format!("{name} +{} ms", distance.as_millis())).join(", ");
+    let regions = REGIONS.map(|region| format!("{} +{} ms", region.name, region.distance.as_millis())).join(", ");
     let models = MODELS.map(|(model, ..)| model.name).join(", ");
-    let (fastest, begins, lasts) = (REGIONS[0].0, BROWNOUT.begins.as_secs(), BROWNOUT.lasts.as_secs());
+    let (fastest, begins, lasts) = (REGIONS[0].name, BROWNOUT.begins.as_secs(), BROWNOUT.lasts.as_secs());
     let (admin, base_url, chat) = (server.admin_addr(), server.base_url(), CHAT.name);
     let program = quoted(&std::env::args_os().next().unwrap_or("firstlight".into()).to_string_lossy());
     let data_dir = quoted(&std::path::absolute(data_dir).as_deref().unwrap_or(data_dir).to_string_lossy());
@@ -49,7 +49,7 @@ In {begins} s, {fastest} browns out for {lasts} s. Watch the traffic move away a
 Send a request of your own:
   curl -N {base_url}/chat/completions -H 'Content-Type: application/json' -d '{{"model":"{chat}","stream":true,"messages":[{{"role":"user","content":"Hello"}}]}}'
 
-See the latency matrix, now or after stopping. Add `--for voice`, `chat` or `batch` for a ranking:
+See the latency matrix, now or after stopping. After a minute, add `--for voice`, `chat` or `batch` for a ranking:
   {program} report --data-dir {data_dir}
 
 Ctrl-C stops the demo.

@@ -37,30 +37,41 @@ pub struct App {
     /// Of the first turn, evenly spread on a logarithmic scale.
     prompt_tokens: Range<f64>,
     /// With their weights.
-    models: [(&'static str, u32); 3],
+    models: &'static [(&'static str, u32)],
     stream: bool,
     /// It offers a tool, and a conversation's calls share a trace.
     agent: bool,
 }
 
-pub static APPS: [App; 4] = [
+pub static APPS: [App; 5] = [
     App {
         name: "voice-agent",
         prefix: "/voice",
-        conversations_per_second: 14.0,
+        conversations_per_second: 12.0,
         turns: 1,
         prompt_tokens: 100.0..2_000.0,
-        models: [(FAST.name, 5), (CHAT.name, 4), (REASONING.name, 1)],
+        models: &[(FAST.name, 1), (CHAT.name, 8), (REASONING.name, 1)],
+        stream: true,
+        agent: false,
+    },
+    // Routed traffic flees a brownout, and so hides it from the region's percentiles. This has nowhere to go.
+    App {
+        name: "phone-line",
+        prefix: "/direct",
+        conversations_per_second: 6.0,
+        turns: 1,
+        prompt_tokens: 100.0..2_000.0,
+        models: &[(CHAT.name, 1)],
         stream: true,
         agent: false,
     },
     App {
         name: "support-chat",
         prefix: "",
-        conversations_per_second: 6.0,
+        conversations_per_second: 5.0,
         turns: 2,
-        prompt_tokens: 300.0..8_000.0,
-        models: [(FAST.name, 3), (CHAT.name, 5), (REASONING.name, 2)],
+        prompt_tokens: 200.0..3_500.0,
+        models: &[(FAST.name, 4), (CHAT.name, 4), (REASONING.name, 2)],
         stream: true,
         agent: false,
     },
@@ -70,17 +81,17 @@ pub static APPS: [App; 4] = [
         conversations_per_second: 2.0,
         turns: 3,
         prompt_tokens: 4_000.0..80_000.0,
-        models: [(FAST.name, 1), (CHAT.name, 1), (REASONING.name, 1)],
+        models: &[(REASONING.name, 1)],
         stream: true,
         agent: true,
     },
     App {
         name: "summariser",
         prefix: "/batch",
-        conversations_per_second: 3.0,
+        conversations_per_second: 4.0,
         turns: 1,
-        prompt_tokens: 1_000.0..30_000.0,
-        models: [(FAST.name, 1), (CHAT.name, 1), (REASONING.name, 1)],
+        prompt_tokens: 200.0..8_000.0,
+        models: &[(FAST.name, 4), (CHAT.name, 1), (REASONING.name, 1)],
         stream: false,
         agent: false,
     },

@@ -10,7 +10,7 @@ import { Plot, timeAxis } from "./plot.js";
 
 /** @type {[reason: string, title: string, meaning: string][]} */
 const REASONS = [
-  ["only", "Only", "No other upstream serves the model"],
+  ["only", "Only", "The route has no other upstream for the model"],
   ["best", "Best", "Expected to meet the route's objective best"],
   ["affinity", "Cache", "It holds the conversation's prompt cache"],
   ["explore", "Explore", "To find out whether it has become the best"],
