@@ -33,7 +33,7 @@ KNOWN = {
     "burst": Model(158, None, answer=250),
     "thinker": Model(200, 100, answer=20, reasoning=300),
 }
-MODELS = {**KNOWN, "small": Model(50, 200, answer=10)}
+MODELS = {**KNOWN, "small": Model(50, 200, answer=10), "strict": Model(50, 200, answer=10)}
 # For each request in turn, how many were open when it arrived, itself included.
 loads: list[int] = []
 open_requests: set[object] = set()
@@ -48,6 +48,10 @@ class Provider(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         open_requests.add(self)
         loads.append(len(open_requests))
+        if request["model"] == "strict" and "stream_options" in request:
+            open_requests.discard(self)
+            self.wfile.write(b"HTTP/1.1 400 Bad Request\r\ncontent-length: 14\r\n\r\nstream_options")
+            return
         model = MODELS[request["model"]]
         count = min(model.reasoning + model.answer, request["max_tokens"])
         usage = {"prompt_tokens": 30, "completion_tokens": count}
@@ -169,7 +173,8 @@ def probes_follow_a_reload_and_stop_at_their_cap() -> None:
             wait_until(log.exists)
             time.sleep(1.2)
             assert not loads, "probes are off by default"
-            config.write_text(config.read_text() + 'probes = { models = ["small"], interval = "500ms", daily_cap = 2 }')
+            probes = 'probes = { models = ["strict"], interval = "500ms", daily_cap = 3 }'
+            config.write_text(config.read_text() + probes)
             proxy.send_signal(signal.SIGHUP)
             wait_until(lambda: log.read_text().count("\n") >= 2)
             time.sleep(1.5)
@@ -177,6 +182,7 @@ def probes_follow_a_reload_and_stop_at_their_cap() -> None:
             proxy.kill()
     records = [json.loads(line) for line in log.read_text().splitlines()]
     assert [(record["source"], record["outcome"]) for record in records] == [("probe", "ok")] * 2, records
+    assert len(loads) == 3, "the try that found the form counts against the cap, and leaves no record"
 
 
 for check in (

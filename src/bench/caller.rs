@@ -56,7 +56,9 @@ impl Caller {
         let first = untried.remove(0);
         let (mut dialect, mut real_cause) = (first, None);
         loop {
-            let sent = direct.send(self.order(prompt, tag, dialect, timeout)).await;
+            let sent = direct
+                .send(Order { has_other_forms: !untried.is_empty(), ..self.order(prompt, tag, dialect, timeout) })
+                .await;
             if !matches!(sent.record.status, Some(400 | 422)) {
                 if sent.error.is_none() {
                     *lock(&self.dialects) = vec![dialect];
@@ -98,7 +100,16 @@ impl Caller {
             body["stream_options"] = json!({"include_usage": true});
         }
         let (upstream, path) = (self.upstream.as_str(), "/v1/chat/completions");
-        Order { upstream, path, body: body.to_string().into(), source: self.source, run: None, case: None, timeout }
+        Order {
+            upstream,
+            path,
+            body: body.to_string().into(),
+            source: self.source,
+            run: None,
+            case: None,
+            timeout,
+            has_other_forms: false,
+        }
     }
 }
 

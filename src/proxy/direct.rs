@@ -38,6 +38,8 @@ pub struct Order<'a> {
     pub case: Option<Text>,
     /// For the first token, and for each piece after it.
     pub timeout: Duration,
+    /// A 400 or 422 may only mean that the server wants another form, so its record reaches no sink.
+    pub has_other_forms: bool,
 }
 
 pub struct Sent {
@@ -91,6 +93,8 @@ impl Direct {
             websocket: false,
         };
         let error = read_answer(&call, order.upstream).await;
+        let is_refused = matches!(exchange.ledger().record.status, Some(400 | 422));
+        exchange.ledger().is_withheld = order.has_other_forms && is_refused;
         drop(call);
         drop(exchange);
         Sent { record: record.await.unwrap_or_default(), error }

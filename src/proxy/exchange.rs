@@ -27,6 +27,8 @@ pub struct Ledger {
     /// An answer has been chosen, so any other attempt has lost.
     pub committed: bool,
     pub copy_to: Option<oneshot::Sender<Record>>,
+    /// The record goes to `copy_to` alone.
+    pub is_withheld: bool,
     told: Option<Standing>,
     trace: TraceContext,
 }
@@ -53,7 +55,15 @@ impl Exchange {
             client_retry: headers.get("x-stainless-retry-count").and_then(|count| count.to_str().ok()?.parse().ok()),
             ..Record::default()
         };
-        let ledger = Ledger { record, started: Instant::now(), committed: false, copy_to: None, told: None, trace };
+        let ledger = Ledger {
+            record,
+            started: Instant::now(),
+            committed: false,
+            copy_to: None,
+            is_withheld: false,
+            told: None,
+            trace,
+        };
         Arc::new(Self { settings: proxy.shared.settings.load_full(), proxy, ledger: Mutex::new(ledger) })
     }
 
@@ -164,7 +174,7 @@ impl Drop for Exchange {
             // The sender of a request may have stopped waiting for it.
             let _ = sender.send(record.clone());
         }
-        if let Some(sinks) = &self.proxy.shared.sinks {
+        if let Some(sinks) = self.proxy.shared.sinks.as_ref().filter(|_| !ledger.is_withheld) {
             sinks.submit(record, std::mem::take(&mut ledger.trace));
         }
         self.proxy.shared.metrics.open_requests().dec();
