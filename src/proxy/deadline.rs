@@ -39,6 +39,8 @@ impl Timeouts {
 /// An attempt's one timer. A piece does not reset it: when it fires, it is compared with the last piece's time.
 pub struct Deadline {
     timer: Pin<Box<Sleep>>,
+    /// The timer's time. Comparing it with the clock is cheaper than the cache miss of asking the timer.
+    fires_at: Instant,
     limit: Duration,
     since: Instant,
     between_pieces: bool,
@@ -51,6 +53,7 @@ impl Deadline {
         let since = Instant::from_std(since);
         Self {
             timer: Box::pin(tokio::time::sleep_until(since + limit)),
+            fires_at: since + limit,
             limit,
             since,
             between_pieces: false,
@@ -69,7 +72,7 @@ impl Deadline {
     }
 
     pub fn has_fired(&self) -> bool {
-        self.timer.is_elapsed()
+        Instant::now() >= self.fires_at
     }
 
     pub fn is_between_pieces(&self) -> bool {
@@ -80,13 +83,13 @@ impl Deadline {
     pub fn switch_to_idle(&mut self, idle: Duration, now: std::time::Instant) {
         (self.between_pieces, self.limit, self.since) = (true, idle, now.into());
         self.subscribed = false;
-        if self.since + idle < self.timer.deadline() {
-            self.timer.as_mut().reset(self.since + idle);
+        if self.since + idle < self.fires_at {
+            self.set_timer(self.since + idle);
         }
     }
 
     pub fn poll_passed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.subscribed && !self.timer.is_elapsed() {
+        if self.subscribed && !self.has_fired() {
             return Poll::Pending;
         }
         loop {
@@ -94,11 +97,16 @@ impl Deadline {
             // Out of its budget, a task's timer would return without taking the waker.
             ready!(Pin::new(&mut unconstrained(self.timer.as_mut())).poll(cx));
             let due = self.since + self.limit;
-            if due <= self.timer.deadline() {
+            if due <= self.fires_at {
                 return Poll::Ready(());
             }
-            self.timer.as_mut().reset(due);
+            self.set_timer(due);
         }
+    }
+
+    fn set_timer(&mut self, at: Instant) {
+        self.fires_at = at;
+        self.timer.as_mut().reset(at);
     }
 }
 

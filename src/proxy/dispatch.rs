@@ -83,7 +83,7 @@ pub async fn search_on(
         if !is_unknown(&answer) || !call.can_be_sent_again() {
             break;
         }
-        answer.body_mut().tap.as_deref_mut().map(Tap::close_books);
+        answer.body_mut().tap.as_mut().map(Tap::close_books);
         call.exchange.ledger().start_afresh(&route.name);
         answer = dispatch(call, &route.name, placement).await?;
     }

@@ -62,7 +62,7 @@ pub async fn fly(call: &Call<'_>, mut attempt: Box<Attempt>, options: Options) -
     if !is_inference {
         deadline.switch_to_idle(call.timeouts.idle, now);
     }
-    let mut tap = Box::new(Tap::new(body, attempt, deadline, call.timeouts.idle, call.facts.stream));
+    let mut tap = Tap::new(body, attempt, deadline, call.timeouts.idle, call.facts.stream);
     match head.status.as_u16() {
         101 => {}
         status => tap.end_if_empty(call.method == Method::HEAD || matches!(status, 204 | 304)),
@@ -208,7 +208,7 @@ fn is_decided(meter: &Meter) -> bool {
 fn answer(
     mut head: Parts,
     held: impl DoubleEndedIterator<Item = Frame<Bytes>>,
-    tap: Box<Tap>,
+    tap: Tap,
     upstream: &Upstream,
     added_usage: bool,
 ) -> Answer {

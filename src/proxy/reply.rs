@@ -15,7 +15,7 @@ use crate::wire::UsageFilter;
 pub struct Reply {
     /// Held frames, the next one last.
     held: SmallVec<[Frame<Bytes>; 1]>,
-    pub(super) tap: Option<Box<Tap>>,
+    pub(super) tap: Option<Tap>,
     pub(super) usage_filter: Option<Box<UsageFilter>>,
     broken: bool,
     length: Option<u64>,
@@ -31,7 +31,7 @@ pub struct Broken;
 pub struct UnreadBody;
 
 impl Reply {
-    pub(super) fn new(held: impl DoubleEndedIterator<Item = Frame<Bytes>>, tap: Box<Tap>) -> Self {
+    pub(super) fn new(held: impl DoubleEndedIterator<Item = Frame<Bytes>>, tap: Tap) -> Self {
         let mut reply = Self { held: held.rev().collect(), tap: Some(tap), ..Self::default() };
         reply.release_ended_tap();
         reply

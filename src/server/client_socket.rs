@@ -19,7 +19,9 @@ const LINGER: Duration = Duration::from_secs(5);
 pub struct ClientSocket {
     socket: Socket,
     _seat: Seat,
-    orders: Arc<Orders>,
+    signals: Arc<Signals>,
+    /// A copy of the signal, which spares each chunk a look at it.
+    is_behind: bool,
     client_timeout: Duration,
     /// Runs while a write is blocked.
     blocked: Option<Pin<Box<Sleep>>>,
@@ -27,22 +29,30 @@ pub struct ClientSocket {
     lingering: Option<Pin<Box<Sleep>>>,
 }
 
-/// What a response tells the socket that hyper owns.
+/// What a response and the socket that hyper owns tell each other.
 #[derive(Default)]
-pub struct Orders {
-    /// Break the connection, once all that was written has left.
-    pub break_off: AtomicBool,
+pub struct Signals {
+    /// Some of what was written has not left. The task is woken when it has.
+    pub is_behind: AtomicBool,
     /// The client may still be sending. Closing on unread bytes sends a reset, which can destroy the response.
     pub linger: AtomicBool,
 }
 
 impl ClientSocket {
     pub fn new(socket: Socket, seat: Seat, client_timeout: Duration) -> Self {
-        Self { socket, _seat: seat, orders: Arc::default(), client_timeout, blocked: None, lingering: None }
+        Self {
+            socket,
+            _seat: seat,
+            signals: Arc::default(),
+            is_behind: false,
+            client_timeout,
+            blocked: None,
+            lingering: None,
+        }
     }
 
-    pub fn orders(&self) -> Arc<Orders> {
-        self.orders.clone()
+    pub fn signals(&self) -> Arc<Signals> {
+        self.signals.clone()
     }
 
     /// Fails a write that has been blocked for `client_timeout`.
@@ -51,6 +61,8 @@ impl ClientSocket {
             self.blocked = None;
             return result;
         }
+        self.is_behind = true;
+        self.signals.is_behind.store(true, Ordering::Relaxed);
         let limit = self.client_timeout;
         ready!(self.blocked.get_or_insert_with(|| Box::pin(tokio::time::sleep(limit))).as_mut().poll(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
@@ -98,8 +110,9 @@ impl AsyncWrite for ClientSocket {
         if result.is_pending() {
             return self.watch(cx, result);
         }
-        if self.orders.break_off.load(Ordering::Relaxed) {
-            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        if std::mem::take(&mut self.is_behind) {
+            self.signals.is_behind.store(false, Ordering::Relaxed);
+            cx.waker().wake_by_ref();
         }
         result
     }
@@ -108,7 +121,7 @@ impl AsyncWrite for ClientSocket {
         if self.lingering.is_none() {
             let result = Pin::new(&mut self.socket).poll_shutdown(cx);
             ready!(self.watch(cx, result))?;
-            self.lingering = self.orders.linger.load(Ordering::Relaxed).then(|| Box::pin(tokio::time::sleep(LINGER)));
+            self.lingering = self.signals.linger.load(Ordering::Relaxed).then(|| Box::pin(tokio::time::sleep(LINGER)));
         }
         self.poll_discard(cx).map(Ok)
     }

@@ -36,7 +36,7 @@ pub async fn serve(stream: std::net::TcpStream, seat: Seat) {
             if is_http2 {
                 Box::pin(http2::serve(socket, &worker, &limits)).await;
             } else {
-                Box::pin(http1::serve(socket, &worker, &limits)).await;
+                tokio::spawn(http1::serve(socket, worker.clone(), &limits));
             }
         }
         // Health checks connect and hang up, which is no fault.

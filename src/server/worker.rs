@@ -121,8 +121,8 @@ impl Drain {
         self.begun.load(Ordering::Acquire)
     }
 
-    pub async fn begins(&self) {
-        self.token.cancelled().await;
+    pub fn begins(&self) -> impl Future<Output = ()> + use<> {
+        self.token.clone().cancelled_owned()
     }
 }
 

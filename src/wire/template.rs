@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::json::{Value, closing_quote, span};
 use super::{Event, Kind, Output, Sink, Str};
 
@@ -16,8 +18,8 @@ const PATIENCE: u8 = 8;
 
 #[derive(Default)]
 pub struct Template {
-    /// The event without what stood in its holes.
-    fixed: Vec<u8>,
+    /// The event without what stood in its holes. The usual one lies inline, which saves a cache miss.
+    fixed: SmallVec<[u8; 384]>,
     /// Each hole, after how many more bytes of `fixed`.
     holes: [(u16, Hole); MAX_HOLES],
     hole_count: u8,
@@ -74,7 +76,7 @@ impl Template {
     }
 
     fn cut(&mut self, event: &[u8], data: Value<'_>, text: Range<usize>) -> Option<()> {
-        let mut holes = smallvec::SmallVec::<[_; MAX_HOLES + 1]>::new();
+        let mut holes = SmallVec::<[_; MAX_HOLES + 1]>::new();
         holes.push((text, Hole::Text));
         for value in data.pick(NOISE) {
             match value.bytes() {
