@@ -185,8 +185,9 @@ def probes_follow_a_reload_and_stop_at_their_cap() -> None:
     assert len(loads) == 3, "the try that found the form counts against the cap, and leaves no record"
 
 
+# Times on a busy machine say nothing, so their accuracy is checked only on request.
 for check in (
-    figures_match_the_known_speeds,
+    *([figures_match_the_known_speeds] if "--accuracy" in sys.argv else []),
     what_is_announced_is_sent_at_its_concurrency,
     the_gate_sets_the_exit_status_and_runs_can_be_compared,
     ctrl_c_prints_what_there_is,

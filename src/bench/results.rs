@@ -159,7 +159,7 @@ impl Group<'_> {
         let (summary, figures) = (&self.summary, self.summary.figures());
         let counts = figures.counts;
         let count = |key, label, count: u64| (Column::new(key, label, Unit::Count), count.into());
-        let by_tokens = |column, cell: Cell| (column, cell.estimated_if(counts.estimated > 0));
+        let by_tokens = |column, cell: Cell| (column, cell.estimated_if(counts.rests_on_estimates()));
         let time = |key, label| Column::new(key, label, Unit::Millis);
         let speed = |key, label| Column::new(key, label, Unit::TokensPerSecond);
         let median = |value: fn(&Record) -> Option<u64>| {

@@ -68,7 +68,8 @@ fn row(
     let (group, best) = (&groups[leader], candidates[leader]?);
     let mostly_failed = best.value.is_infinite() || better == Better::Higher && best.value == 0.0;
     let name = |name: &str| Cell::from(is_clear.then_some(name));
-    let value = Cell::from(best).in_unit(unit).estimated_if(unit != Unit::Millis && group.summary.counts.estimated > 0);
+    let value =
+        Cell::from(best).in_unit(unit).estimated_if(unit != Unit::Millis && group.summary.counts.rests_on_estimates());
     let (model, upstream) = (name(&group.target.model), name(&group.target.upstream.name));
     (!mostly_failed).then(|| vec![group.case.as_str().into(), figure.into(), model, upstream, value, verdict.into()])
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::config::ListenFlags;
+use crate::config::{self, ListenFlags};
 use crate::demo::{self, BROWNOUT, CHAT, MODELS, REGIONS, Regions};
 use crate::export;
 use crate::server::{Options, Server};
@@ -21,8 +21,10 @@ pub fn run(Args { listen }: Args) -> super::Exit {
     let regions = Regions::start()?;
     let data_dir = demo::prepare_data_dir(listen.data_dir.as_deref())?;
     let listen = ListenFlags { data_dir: Some(data_dir.clone()), ..listen };
+    let config = regions.config()?;
+    config::closed_page_warning(&config, &listen).into_iter().for_each(|warning| tracing::warn!("{warning}"));
     let options = Options { listen, request_log: None, workers: None, terminal: false, simulated: true };
-    let server = Server::start(regions.config()?, options).inspect_err(|_| export::flush_logs())?;
+    let server = Server::start(config, options).inspect_err(|_| export::flush_logs())?;
     demo::start_traffic(&format!("http://{}", server.listen_addr()))?;
     // A closed standard output is no reason to stop.
     std::io::stdout().write_all(banner(&server, &data_dir).as_bytes()).ok();
