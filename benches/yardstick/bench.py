@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What firstlight costs, beside nginx and HAProxy forwarding the same streams unread.
 
-Needs Linux, two cores, cargo, openssl, and Debian's nginx-light and haproxy. Medians of the rounds are shown.
+Needs Linux, two cores, cargo, curl, openssl, and Debian's nginx-light and haproxy. Medians of the rounds are shown.
 """
 
 import argparse
@@ -119,17 +119,19 @@ def accuracy(binary: str, _: int) -> None:
 
 
 def scrape(binary: str, rounds: int) -> None:
-    """The longest delay of any chunk, while the label cap's worth of series is scraped five times a second."""
+    """The longest delay of any chunk, while the label cap's worth of series is scraped four times a second."""
     with running(firstlight(binary)) as proxy:
         for prompt_bytes in (200, 8_000, 32_000, 128_000, 400_000):
             load(proxy, Workload(clients=100, chunks=3, gap_ms=19, prompt_bytes=prompt_bytes, seconds=1, models=100))
         print(f"{len(proxy.get('/metrics').splitlines())} lines a scrape")
+        # At idle priority, or the scraper would itself delay the load that measures the delay.
+        scraper = f"chrt --idle 0 curl -fs --noproxy * -o /dev/null http://127.0.0.1:{proxy.admin}/metrics".split()
         for scraping in (False, True):
             longest = []
             for _ in range(rounds):
                 loading = start_load(proxy, SMOOTH)
                 while scraping and loading.poll() is None:
-                    proxy.get("/metrics")
+                    subprocess.run(scraper, check=True)
                     time.sleep(0.2)
                 longest.append(finish_load(loading, proxy, SMOOTH)["chunk_delay_max_us"] / 1000)
             title = "with scrapes" if scraping else "without"
