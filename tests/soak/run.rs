@@ -36,6 +36,8 @@ async fn chaos() {
     let (config, controls) = start_upstreams(&audit).await;
     let launch = Launch::by(Command::new(std::path::absolute(binary).unwrap()), &config).env("APP_KEY", "app-key");
     let launch = launch.env("FIRSTLIGHT_WORKERS", "2").env("FIRSTLIGHT_NO_HISTORY", "false");
+    // The allocator's delay in giving memory back would swing the readings by more than a leak would.
+    let launch = launch.env("MIMALLOC_PURGE_DELAY", "0");
     let launch = UPSTREAMS.iter().fold(launch, |launch, (name, _)| launch.file(name, &format!("{name}-0")));
     let mut proxy = launch.start().await;
 
