@@ -3,6 +3,7 @@
 //! `docs/routing.md` describes the method. A request goes `plan` (where it may go), `choose` (who is usable), `outlook`
 //! (what each would give) and `pick` (who gets it); what happens then comes back through `learn` into `forecast`.
 
+mod blame;
 mod budget;
 mod call;
 mod choose;
